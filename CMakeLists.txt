@@ -22,7 +22,8 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 foreach(folder common protocol collectors daemon/policy daemon/state daemon/history daemon/control daemon/accounting
-               daemon/notify web api loadgen client measure doctor smi apps/gpuwattd apps/gpuwatt systemd)
+               daemon/notify web api client tools/loadgen tools/measure tools/doctor tools/smi apps/gpuwattd
+               apps/gpuwatt systemd)
   add_subdirectory(${folder})
 endforeach()
 

@@ -6,7 +6,7 @@
 #include "apps/gpuwatt/views/output.hpp"
 #include "collectors/registry.hpp"
 #include "common/version.hpp"
-#include "loadgen/child.hpp"
+#include "tools/loadgen/child.hpp"
 
 namespace gpuwatt::cli {
 namespace {

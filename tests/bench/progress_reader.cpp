@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "common/text.hpp"
-#include "measure/progress/reader.hpp"
+#include "tools/measure/progress/reader.hpp"
 
 namespace {
 

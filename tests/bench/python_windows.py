@@ -24,7 +24,7 @@ import gpuwatt  # noqa: E402
 
 @contextmanager
 def running(command: list[str], ready: Callable[[], bool]) -> Iterator[int]:
-    with subprocess.Popen(command, cwd=ROOT / "tests", stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, cwd=ROOT / "tests/fakes", stderr=subprocess.DEVNULL) as process:
         try:
             while not ready():
                 assert process.poll() is None, command

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "common/text.hpp"
-#include "measure/progress/counter.hpp"
-#include "measure/progress/reader.hpp"
 #include "tests/fuzz/fuzz.hpp"
+#include "tools/measure/progress/counter.hpp"
+#include "tools/measure/progress/reader.hpp"
 
 namespace {
 

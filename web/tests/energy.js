@@ -1,4 +1,4 @@
-// The Energy view. Its history is made in tests/e2e/test_web_records.py: 1 and 2 December 2025, in Tokyo.
+// The Energy view. Its history is made in tests/e2e/web/test_web_records.py: 1 and 2 December 2025, in Tokyo.
 
 import assert from "node:assert/strict";
 import { api, eventually } from "./session";

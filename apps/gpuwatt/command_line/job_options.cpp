@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "common/text.hpp"
-#include "measure/gpu_list.hpp"
-#include "measure/job/process.hpp"
-#include "measure/job/visible_gpus.hpp"
+#include "tools/measure/gpu_list.hpp"
+#include "tools/measure/job/process.hpp"
+#include "tools/measure/job/visible_gpus.hpp"
 
 namespace gpuwatt::cli {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/gpuwatt/command_line/command.hpp"
-#include "measure/context.hpp"
+#include "tools/measure/context.hpp"
 
 namespace gpuwatt::cli {
 

@@ -5,7 +5,7 @@
 #include "apps/gpuwatt/command_line/hosts.hpp"
 #include "apps/gpuwatt/views/output.hpp"
 #include "common/text.hpp"
-#include "loadgen/plan.hpp"
+#include "tools/loadgen/plan.hpp"
 
 namespace gpuwatt::cli {
 

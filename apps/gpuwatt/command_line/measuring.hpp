@@ -3,9 +3,9 @@
 // The options that load, run and sweep share.
 
 #include "apps/gpuwatt/command_line/command.hpp"
-#include "measure/context.hpp"
-#include "measure/job/process.hpp"
-#include "measure/load/workloads.hpp"
+#include "tools/measure/context.hpp"
+#include "tools/measure/job/process.hpp"
+#include "tools/measure/load/workloads.hpp"
 
 namespace gpuwatt::cli {
 

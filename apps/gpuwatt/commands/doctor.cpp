@@ -12,10 +12,10 @@
 #include "client/gpus.hpp"
 #include "common/format.hpp"
 #include "common/text.hpp"
-#include "doctor/capture.hpp"
-#include "doctor/diagnosis.hpp"
-#include "loadgen/plan.hpp"
-#include "measure/verification.hpp"
+#include "tools/doctor/capture.hpp"
+#include "tools/doctor/diagnosis.hpp"
+#include "tools/loadgen/plan.hpp"
+#include "tools/measure/verification.hpp"
 
 namespace gpuwatt::cli {
 namespace {

@@ -15,7 +15,7 @@
 #include "client/gpus.hpp"
 #include "common/environment.hpp"
 #include "common/text.hpp"
-#include "measure/job/visible_gpus.hpp"
+#include "tools/measure/job/visible_gpus.hpp"
 
 namespace gpuwatt::cli {
 namespace {

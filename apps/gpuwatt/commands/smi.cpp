@@ -9,8 +9,8 @@
 #include "apps/gpuwatt/help/help.hpp"
 #include "apps/gpuwatt/views/output.hpp"
 #include "common/version.hpp"
-#include "smi/batch.hpp"
-#include "smi/gpus.hpp"
+#include "tools/smi/batch.hpp"
+#include "tools/smi/gpus.hpp"
 
 namespace gpuwatt::cli {
 namespace {

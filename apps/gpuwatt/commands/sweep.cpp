@@ -1,4 +1,4 @@
-#include "measure/sweep/sweep.hpp"
+#include "tools/measure/sweep/sweep.hpp"
 
 #include <fmt/format.h>
 
@@ -11,8 +11,8 @@
 #include "apps/gpuwatt/views/progress_bar.hpp"
 #include "apps/gpuwatt/views/reports.hpp"
 #include "common/text.hpp"
-#include "measure/job/run.hpp"
-#include "measure/sweep/caps.hpp"
+#include "tools/measure/job/run.hpp"
+#include "tools/measure/sweep/caps.hpp"
 
 namespace gpuwatt::cli {
 namespace {

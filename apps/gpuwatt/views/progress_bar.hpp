@@ -1,6 +1,6 @@
 #pragma once
 
-#include "measure/benchmark.hpp"
+#include "tools/measure/benchmark.hpp"
 
 namespace gpuwatt::cli {
 

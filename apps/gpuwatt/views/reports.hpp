@@ -3,8 +3,8 @@
 // The reports of load, run and sweep.
 
 #include "apps/gpuwatt/views/output.hpp"
-#include "measure/job/run.hpp"
-#include "measure/load/load.hpp"
+#include "tools/measure/job/run.hpp"
+#include "tools/measure/load/load.hpp"
 
 namespace gpuwatt::cli {
 

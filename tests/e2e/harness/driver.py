@@ -1,4 +1,4 @@
-"""Runs tests/fake_amdgpu, the FUSE model of the driver."""
+"""Runs tests/fakes/fake_amdgpu, the FUSE model of the driver."""
 import json
 import os
 import subprocess
@@ -34,7 +34,8 @@ class Driver:
         self.root = root
         root.mkdir()
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "fake_amdgpu", root, *models, "--asleep-reads", asleep_reads], cwd=ROOT / "tests")
+            [sys.executable, "-m", "fake_amdgpu", root, *models, "--asleep-reads", asleep_reads],
+            cwd=ROOT / "tests/fakes")
         wait_for(lambda: os.path.ismount(root) or self.process.poll() is not None, "the mount")
         assert self.process.poll() is None, "the model of the driver did not start: see its stderr"
         self.cards = [DriverCard(root / f"control/{slot}") for slot in range(len(models))]

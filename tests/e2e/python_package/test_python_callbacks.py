@@ -1,6 +1,6 @@
 """The trainers' callbacks, called in the order in which transformers 5.17 and Lightning 2.6 call them.
 
-tests/trainers/callbacks.py runs them in the real libraries.
+tests/manual/callbacks.py runs them in the real libraries.
 """
 import importlib
 import pickle

@@ -1,0 +1,118 @@
+#include "tools/measure/job/run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "tools/measure/gpu_list.hpp"
+
+namespace gpuwatt::measure {
+namespace {
+
+constexpr double kMinUnreadSeconds = 1;
+constexpr double kRoughIntervals = 3;
+
+void watch_until(const auto& ended, const Workload& job, Context& context, JobRecorder& recorder) {
+  for (bool lease_lost = false; !ended(); std::this_thread::sleep_for(100ms)) {
+    if (const auto failure = context.lease_failure(); failure && !std::exchange(lease_lost, true)) {
+      context.warn(fmt::format("The job went on without its cap: {}.", *failure));
+    }
+    recorder.watch(job.progress());
+  }
+}
+
+/// How the job ended is not known, so the status is this program's own.
+JobProcess::Exit watch_log(const Workload& job, Context& context, JobRecorder& recorder) {
+  watch_until([&] { return job.failure() || context.signals.received() != 0; }, job, context, recorder);
+  const JobProcess::Exit exit{steady_seconds(), ended_by(context.signals.received())};
+  recorder.await_sample(exit.time);
+  return exit;
+}
+
+/// Of the energy that the job's cards used while it ran.
+std::optional<double> mean_price_per_kwh(const RunReport& report, const Context& context) {
+  if (!context.client) return std::nullopt;
+  const auto since_start = fmt::format("-{:.0f}s", std::ceil(report.seconds) + 1);
+  const auto used = context.client->energy({.range = {since_start}, .by = "month", .gpus = join(report.gpus, ",")});
+  // A daemon of the first release refuses that query, and has only the one price.
+  if (!used) return used.error().fault == Fault::bad_input ? context.daemon.price_per_kwh : std::nullopt;
+  return used->total_cost && used->total_kwh > 0 ? std::optional(*used->total_cost / *used->total_kwh) : std::nullopt;
+}
+
+void add_energy(RunReport& report, const std::optional<Energy>& energy, const Context& context) {
+  const DaemonInfo& daemon = context.daemon;
+  report.currency = daemon.currency;
+  report.unmeasured_seconds = std::max(report.seconds - energy.value_or(Energy()).seconds, 0.0);
+  if (!energy) return;
+  report.energy_kwh = energy->joules / kJoulesPerKilowattHour;
+  if (const auto per_kwh = mean_price_per_kwh(report, context)) report.cost = *report.energy_kwh * *per_kwh;
+  if (report.work && energy->joules > 0) report.work_per_joule = *report.work / energy->joules;
+  if (report.seconds < kRoughIntervals * daemon.interval_seconds && !daemon.version.empty()) {
+    report.notes.emplace_back("The job spanned few readings of the card, so its energy is rough.");
+  }
+  if (report.unmeasured_seconds <= kMinUnreadSeconds || report.gpus.size() > 1) return;
+  report.notes.push_back(fmt::format(
+      "The energy leaves out {:.0f} s without readings, when the card was idle or it or the daemon was away.",
+      report.unmeasured_seconds));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Workload>> start_job(const JobOptions& job, const std::optional<std::string>& log,
+                                            Signals& signals) {
+  if (log) return follow_log(*log, *job.reader, job.unit);
+  if (job.counter && job.command.empty()) return watch_counter(*job.counter, job.unit);
+  auto process = JobProcess::start(job, signals);
+  if (!process) return process.error();
+  return {*std::move(process)};
+}
+
+JobProcess::Exit watch_job(const JobProcess& job, Context& context, JobRecorder& recorder) {
+  watch_until([&] { return job.exit().has_value(); }, job, context, recorder);
+  recorder.await_sample(job.wait().time);
+  return job.wait();
+}
+
+Result<RunReport> run_job(Context& context, const std::vector<GpuStatus>& gpus, const RunOptions& options) {
+  RunReport report{.name = options.name,
+                   .gpus = gpu_ids(gpus),
+                   .gpu_name = gpu_names(gpus),
+                   .simulated = gpus.front().simulated,
+                   .unit = options.job.unit};
+  JobRecorder recorder(
+      context, {JobKind::run, report.name, report.unit, gpus, options.job.command.empty(), options.stall_seconds});
+  const auto job = start_job(options.job, options.log, context.signals);
+  if (!job) return job.error();
+  const auto* process = dynamic_cast<const JobProcess*>(job->get());
+  if (options.log) context.tell("following the log until the process that writes it ends, or until Ctrl-C");
+  if (!options.log && process == nullptr) context.tell("reading the counter until Ctrl-C");
+  if (options.tune) report.tuning = tune_job(context, recorder, **job, *options.tune);
+  // A job that outlives a signal must not be left at a cap that was only being tried.
+  if (options.tune && context.signals.received() != 0) context.leases.clear();
+  const auto exit = process != nullptr ? watch_job(*process, context, recorder) : watch_log(**job, context, recorder);
+
+  const ProgressLog& progress = (*job)->progress();
+  const auto bar = progress.main_bar();
+  std::optional<Measurement> overall;
+  if (bar) overall = measure_intervals(progress.intervals(*bar, 0, steady_seconds()), recorder.logs());
+  JobFigures& figures = report;
+  figures = recorder.figures(progress, exit.time, overall);
+  report.status = exit.status;
+  if (process != nullptr) report.exit_status = shell_status(exit.status);
+  report.seconds = exit.time - recorder.started();
+  report.notes = context.notes;
+  std::ranges::copy(recorder.notes(), std::back_inserter(report.notes));
+  add_energy(report, total_energy(recorder.logs(), recorder.started(), exit.time), context);
+  report.measured = progress.measured(bar);
+  std::ranges::copy(progress.notes(bar), std::back_inserter(report.notes));
+  if (options.job.counts() && !bar)
+    report.notes.emplace_back("No count was seen to grow over time, so the work is unknown.");
+  recorder.finish_with_report(report.exit_status.value_or(0) == 0, figures, report);
+  if (recorder.recorded_cost()) report.cost = recorder.recorded_cost();  // So that /jobs shows the very same.
+  return report;
+}
+
+}  // namespace gpuwatt::measure

@@ -1,0 +1,58 @@
+#include "tools/measure/signals.hpp"
+
+#include <sys/resource.h>
+
+#include <utility>
+
+namespace gpuwatt::measure {
+
+Signals::Signals() {
+  sigset_t caught{};
+  sigemptyset(&caught);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
+    // What nohup has set to be ignored stays ignored.
+    struct sigaction action {};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) sigaddset(&caught, signal);
+  }
+  sigset_t blocked = caught;
+  sigaddset(&blocked, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &blocked, &original_mask_);
+  thread_ = std::jthread([this, caught](const std::stop_token& stop) {
+    while (!stop.stop_requested()) catch_one(caught);
+  });
+}
+
+void Signals::catch_one(const sigset_t& caught) {
+  const timespec wait{.tv_nsec = 50'000'000};
+  siginfo_t info{};
+  const int signal = sigtimedwait(&caught, &info, &wait);
+  if (signal < 0) return;
+  if (received_ == 0 && signal != SIGUSR1 && signal != SIGUSR2) received_ = signal;
+  const bool from_keyboard = info.si_code == SI_KERNEL && signal != SIGHUP;
+  const std::lock_guard lock(mutex_);
+  if (child_ == 0) pending_.insert(signal);
+  if (child_ != 0 && !from_keyboard && info.si_pid != child_) kill(child_, signal);
+}
+
+void Signals::forward_to(pid_t child) {
+  const std::lock_guard lock(mutex_);
+  child_ = child;
+  if (child == 0) return;
+  for (const int signal : std::exchange(pending_, {})) kill(child, signal);
+}
+
+Result<int> reraise_signal(Result<int> status) {
+  if (!status || *status >= 0) return status;
+  const int signal = -*status;
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  std::signal(signal, SIG_DFL);
+  sigset_t only{};
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  raise(signal);
+  return shell_status(*status);
+}
+
+}  // namespace gpuwatt::measure
