@@ -21,8 +21,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder common protocol collectors daemon/policy daemon/state daemon/history daemon/control daemon/accounting
-               daemon/notify web api client tools/loadgen tools/measure tools/doctor tools/smi apps/gpuwattd
+foreach(folder common protocol collectors daemon/work daemon/policy daemon/state daemon/history daemon/control daemon/accounting
+               daemon/notify web api client tools/loadgen tools/measure tools/doctor tools/smi tools/slurm apps/gpuwattd
                apps/gpuwatt systemd)
   add_subdirectory(${folder})
 endforeach()

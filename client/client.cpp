@@ -49,9 +49,10 @@ Json body_json(const RawReply& reply) {
 
 Error refusal_error(const ErrorReply& refusal) {
   Error error = refusal.error();
-  if (error.message.empty()) error.message = "the daemon refused, and gave no reason";
+  if (error.reason.empty()) error.reason = "the daemon refused, and gave no reason";
   if (refusal.status == 401 || refusal.status == 403) error.fault = Fault::read_only;
-  if (refusal.status == 401) error.message += "\ngpuwatt takes the token from --token-file, GPUWATT_TOKEN or --token.";
+  if (refusal.status == 401)
+    error.reason = error.message() + "\ngpuwatt takes the token from --token-file, GPUWATT_TOKEN or --token.";
   return error;
 }
 

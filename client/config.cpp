@@ -75,7 +75,7 @@ Status add_hosts_file(std::vector<ClientConfig>& daemons, const std::string& pat
     const auto line = trim(whole.substr(0, whole.find('#')));
     if (line.empty()) continue;
     if (auto added = add_hosts_line(daemons, line, path.substr(0, path.rfind('/') + 1)); !added) {
-      return bad_input(fmt::format("{}, line {}: {}", path, number, added.error().message));
+      return bad_input(fmt::format("{}, line {}: {}", path, number, added.error().message()));
     }
   }
   if (daemons.size() == before) return bad_input(fmt::format("{} names no host", path));
@@ -119,7 +119,7 @@ Result<std::vector<ClientConfig>> find_daemons(const ConnectionOptions& options)
   for (ClientConfig& daemon : *daemons) {
     for (DaemonAddress& address : daemon.addresses) {
       if (!address.tls || !ca_file) continue;
-      if (const auto readable = read_file(*ca_file); !readable) return bad_input(readable.error().message);
+      if (const auto readable = read_file(*ca_file); !readable) return bad_input(readable.error().message());
       address.ca_file = *ca_file;
     }
     if (daemon.token.empty()) daemon.token = *token;

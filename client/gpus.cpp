@@ -25,7 +25,7 @@ std::string list_choices(std::span<const GpuStatus> gpus, GpuNeed need) {
   Table table({{}, {}, {}, {}});
   for (const GpuStatus& gpu : gpus) {
     std::string remark = gpu.integrated ? "integrated" : "";
-    if (need == GpuNeed::settable && !gpu.power_cap.settable) remark = gpu.power_cap.reason;
+    if (need == GpuNeed::settable && !gpu.power_cap.settable) remark = gpu.power_cap.reason.sentence();
     table.add({std::to_string(gpu.index), gpu.id, gpu.name, remark});
   }
   auto text = "\n" + table.render(false, "  ");

@@ -67,7 +67,7 @@ TransferError transfer_error(CURL* handle, CURLcode code, const DaemonAddress& a
 
 Result<RawReply, TransferError> send_http(const DaemonAddress& address, const RawRequest& request, Duration timeout) {
   const Result<Curl>& curl = libcurl();
-  if (!curl) return TransferError{false, curl.error().message};
+  if (!curl) return TransferError{false, curl.error().message()};
   const std::unique_ptr<curl_slist, decltype(curl->free_all)> headers(
       curl->append(curl->append(nullptr, "Expect:"), "Content-Type: application/json"), curl->free_all);
   std::array<char, CURL_ERROR_SIZE> detail{};

@@ -44,7 +44,7 @@ class Fields {
   template <typename T>
   std::optional<T> accept(std::string_view key, Result<T> result) {
     if (result) return *std::move(result);
-    fail(key, result.error().message);
+    fail(key, result.error().message());
     return std::nullopt;
   }
 

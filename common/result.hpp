@@ -5,6 +5,8 @@
 #include <utility>
 #include <variant>
 
+#include "common/reason.hpp"
+
 namespace gpuwatt {
 
 /// What a caller may do about an error. The API maps each kind to a status and a `code`.
@@ -24,7 +26,9 @@ enum class Fault {
 
 struct Error {
   Fault fault = Fault::system;
-  std::string message;  ///< Names the cause and, where there is one, the fix.
+  Reason reason;  ///< Names the cause and, where there is one, the fix.
+
+  std::string message() const { return reason.sentence(); }
 };
 
 /// A value or the reason why there is none. Stands in for std::expected, which GCC 11 lacks.
@@ -61,8 +65,8 @@ class [[nodiscard]] Result<void, E> {
 
 using Status = Result<void>;
 
-inline Error bad_input(std::string message) {
-  return {Fault::bad_input, std::move(message)};
+inline Error bad_input(Reason reason) {
+  return {Fault::bad_input, std::move(reason)};
 }
 
 }  // namespace gpuwatt

@@ -78,8 +78,8 @@ struct PowerCap {
   std::optional<int> default_watts;
   std::optional<int> floor_watts;
   CapSource source;
-  std::string reason;  ///< Why the cap is what it is, or why none can be set.
-  OptionalText warning;
+  Reason reason;  ///< Why the cap is what it is, or why none can be set.
+  Reason warning;
   std::optional<WallTime> expires;
   std::optional<int> manual_watts;
   std::optional<int> original_watts;
@@ -92,9 +92,14 @@ struct PowerCap {
   bool temporary_overrides_policies = false;
   std::optional<LeasedCap> lease;  ///< Whichever source wins.
 
-  GPUWATT_FIELDS(watts, target_watts, in_force, settable, min_watts, max_watts, default_watts, floor_watts, source,
-                 reason, warning, expires, manual_watts, original_watts, last_read_watts, limits, temporary, takes_less,
-                 clock_limit, takes_clock_limit, temporary_overrides_policies, lease)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(watts, target_watts, in_force, settable, min_watts, max_watts, default_watts, floor_watts,
+                         source)
+    field(ReasonKeys{"reason"}, self.reason);
+    field(kWarningKeys, self.warning);
+    GPUWATT_VISIT_FIELDS(expires, manual_watts, original_watts, last_read_watts, limits, temporary, takes_less,
+                         clock_limit, takes_clock_limit, temporary_overrides_policies, lease)
+  }
 };
 
 struct CapRequest {

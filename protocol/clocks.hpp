@@ -26,7 +26,7 @@ enum class ClockLever {
 struct ClockSupport {
   ClockLever lever = ClockLever::none;
   bool allowed = false;  ///< The owner has named the card in `clock_limits`.
-  std::string advice;    ///< What the lever can reach, and how to get it; empty where there is nothing to get.
+  Reason advice;         ///< What the lever can reach, and how to get it; empty where there is nothing to get.
 
   bool usable() const { return allowed && lever != ClockLever::none; }
   bool takes_watts() const { return usable() && lever != ClockLever::integrated; }
@@ -72,10 +72,7 @@ struct ClockClaim {
   GPUWATT_FIELDS(found_mhz, mhz, previous_mhz)
 };
 
-enum class ClockMethod { overdrive, game_clock };
-constexpr std::array<std::string_view, 2> names_of(ClockMethod /*tag*/) {
-  return {"overdrive", "game_clock"};
-}
+GPUWATT_ENUM(ClockMethod, overdrive, game_clock);
 
 /// The limit that gpuwatt has on a card, or is about to put there.
 struct ClockLimit {
@@ -100,12 +97,16 @@ struct ClockStatus {
   std::optional<int> manual_mhz;
   std::optional<int> temporary_mhz;
   std::optional<WallTime> expires;
-  std::string reason;  ///< Why the limit is what it is, or why none can be set.
-  OptionalText warning;
+  Reason reason;  ///< Why the limit is what it is, or why none can be set.
+  Reason warning;
   bool experimental = true;
 
-  GPUWATT_FIELDS(mhz, method, holding, settable, min_mhz, max_mhz, manual_mhz, temporary_mhz, expires, reason, warning,
-                 experimental)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(mhz, method, holding, settable, min_mhz, max_mhz, manual_mhz, temporary_mhz, expires,
+                         experimental)
+    field(ReasonKeys{"reason"}, self.reason);
+    field(kWarningKeys, self.warning);
+  }
 };
 
 struct ClockRequest {

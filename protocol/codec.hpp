@@ -27,6 +27,7 @@ inline constexpr double kMaxExactInteger = 9e15;
 Json write(double value);
 Json write(const std::string& text);
 Json write(const OptionalText& text);
+Json write(const Reason& reason);
 Json write(WallTime time);
 Json write(Duration span);
 Json write(const ThrottleSet& throttles);
@@ -36,6 +37,7 @@ Json write(const GpuSelection& gpus);
 bool read(const Json& json, bool& value);
 bool read(const Json& json, double& value);
 bool read(const Json& json, std::string& text);
+bool read(const Json& json, Reason& reason);
 bool read(const Json& json, WallTime& time);
 bool read(const Json& json, Duration& span);
 bool read(const Json& json, ThrottleSet& throttles);
@@ -64,6 +66,8 @@ struct Writer {
     if (value) object[key] = write(*value);
   }
   void operator()(const Sensor& sensor, const Sample& sample);
+  void operator()(const ReasonKeys& keys, const Reason& reason);
+  void operator()(const ReasonKeys& keys, const std::vector<Reason>& reasons);
 
   Json object = Json::object();
 };
@@ -75,6 +79,8 @@ struct Reader {
     if (const auto found = object.find(key); found != object.end()) read(*found, value);
   }
   void operator()(const Sensor& sensor, Sample& sample) const;
+  void operator()(const ReasonKeys& keys, Reason& reason) const;
+  void operator()(const ReasonKeys& keys, std::vector<Reason>& reasons) const;
 
   const Json& object;
 };

@@ -32,12 +32,12 @@ constexpr auto kFaultCodes = std::to_array<FaultCode>({
 
 ErrorReply ErrorReply::of(const Error& error) {
   const FaultCode& row = *std::ranges::find(kFaultCodes, error.fault, &FaultCode::fault);
-  return {.status = row.status, .code = std::string(row.code), .detail = error.message};
+  return {.status = row.status, .code = std::string(row.code), .reason = error.reason};
 }
 
 Error ErrorReply::error() const {
   const auto* row = std::ranges::find(kFaultCodes, code, &FaultCode::code);
-  return {row != kFaultCodes.end() ? row->fault : Fault::system, detail};
+  return {row != kFaultCodes.end() ? row->fault : Fault::system, reason};
 }
 
 }  // namespace gpuwatt

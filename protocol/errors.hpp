@@ -13,7 +13,7 @@ struct ErrorReply {
   std::string title;
   int status = 500;
   std::string code;
-  std::string detail;
+  Reason reason;
   Omittable<int> min_watts;  ///< The bounds that an out_of_range request missed.
   Omittable<int> max_watts;
 
@@ -22,7 +22,10 @@ struct ErrorReply {
   /// The way back. Being denied (401, 403) is Fault::read_only.
   Error error() const;
 
-  GPUWATT_FIELDS(type, title, status, code, detail, min_watts, max_watts)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(type, title, status, code, min_watts, max_watts)
+    field(ReasonKeys{"detail"}, self.reason);
+  }
 };
 
 /// How a request to all cards went on one of them.

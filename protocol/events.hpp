@@ -16,6 +16,7 @@ enum class Severity { info, warning };
   X(unknown, info)                    \
   X(cap_set, info)                    \
   X(cap_changed, info)                \
+  X(cap_changed_outside, info)        \
   X(cap_reapplied, warning)           \
   X(cap_pending, info)                \
   X(cap_cleared, info)                \
@@ -41,18 +42,26 @@ enum class Severity { info, warning };
   X(gpu_found, info)                  \
   X(gpu_unresponsive, warning)        \
   X(gpu_gone, warning)                \
+  X(gpu_moved, info)                  \
   X(gpu_recovered, info)              \
   X(overheating, warning)             \
   X(cooled, info)                     \
   X(job_started, info)                \
   X(job_ended, info)                  \
   X(job_failed, warning)              \
+  X(job_lost, warning)                \
+  X(job_idle, warning)                \
+  X(job_resumed, info)                \
   X(stalled, warning)                 \
   X(test, info)                       \
+  X(prices_changed, info)             \
+  X(daemon_started, info)             \
+  X(daemon_crashed, warning)          \
   X(config_reloaded, info)            \
   X(config_rejected, warning)         \
   X(clock_step, warning)              \
   X(state_damaged, warning)           \
+  X(history_lost, warning)            \
   X(history_damaged, warning)
 
 #define GPUWATT_EVENT_VALUE(name, severity) name,
@@ -74,12 +83,13 @@ struct Event {
   EventType type = EventType::unknown;
   OptionalText gpu;  ///< Its id; empty for an event about no one GPU.
   std::string actor;
-  std::string message;
+  Reason reason;
   std::optional<int> old_watts;
   std::optional<int> new_watts;  ///< Only an event about a write has this key, and the one above.
 
   static void fields(auto& self, auto& field) {
-    GPUWATT_VISIT_FIELDS(id, time, type, gpu, actor, message)
+    GPUWATT_VISIT_FIELDS(id, time, type, gpu, actor)
+    field(ReasonKeys{"message"}, self.reason);
     if (!field.kReads && !self.new_watts) return;
     GPUWATT_VISIT_FIELDS(old_watts, new_watts)
   }

@@ -4,12 +4,15 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <boost/preprocessor/seq/for_each.hpp>
 #include <boost/preprocessor/stringize.hpp>
 #include <boost/preprocessor/variadic/to_seq.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "common/reason.hpp"
 
 /// Lists a struct's members, each of which becomes the key of the same name. A struct whose keys differ from its
 /// members' names writes fields() itself.
@@ -28,6 +31,16 @@
 #define GPUWATT_VISIT_FIELDS(...) BOOST_PP_SEQ_FOR_EACH(GPUWATT_VISIT_FIELD, _, BOOST_PP_VARIADIC_TO_SEQ(__VA_ARGS__))
 #define GPUWATT_VISIT_FIELD(r, unused, member) field(BOOST_PP_STRINGIZE(member), self.member);
 
+/// Declares an enum whose values go by their own names in JSON.
+#define GPUWATT_ENUM(Enum, ...)                                                                \
+  enum class Enum { __VA_ARGS__ };                                                             \
+  constexpr auto names_of(Enum /*tag*/) {                                                      \
+    return std::to_array<std::string_view>(                                                    \
+        {BOOST_PP_SEQ_FOR_EACH(GPUWATT_ENUM_NAME, _, BOOST_PP_VARIADIC_TO_SEQ(__VA_ARGS__))}); \
+  }                                                                                            \
+  static_assert(true)
+#define GPUWATT_ENUM_NAME(r, unused, value) BOOST_PP_STRINGIZE(value),
+
 namespace gpuwatt {
 
 /// Text that is null in JSON when it is empty.
@@ -42,6 +55,14 @@ struct Omittable : std::optional<T> {
   using std::optional<T>::optional;
   Omittable(std::optional<T> value) : std::optional<T>(std::move(value)) {}
 };
+
+/// The two keys of a Reason, or of a list of them: one for its sentence, and one for its data.
+struct ReasonKeys {
+  const char* sentence;
+  const char* data = "why";
+  bool nullable = false;  ///< Whether the sentence of an empty reason is null.
+};
+inline constexpr ReasonKeys kWarningKeys{"warning", "warning_why", true};
 
 /// An enum with a function names_of() beside it, which gives its values' names in order.
 template <typename E>

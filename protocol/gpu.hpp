@@ -51,16 +51,10 @@ constexpr std::array<std::string_view, 5> names_of(GpuState /*tag*/) {
   return {"active", "idle", "asleep", "unresponsive", "gone"};
 }
 
-enum class Vendor { unknown, amd, nvidia, intel };
-constexpr std::array<std::string_view, 4> names_of(Vendor /*tag*/) {
-  return {"unknown", "amd", "nvidia", "intel"};
-}
+GPUWATT_ENUM(Vendor, unknown, amd, nvidia, intel);
 
 /// What found a GPU. `runtime` is the load generator, for a card that no collector sees.
-enum class CollectorKind { amdgpu, hip, wsl, nvml, runtime };
-constexpr std::array<std::string_view, 5> names_of(CollectorKind /*tag*/) {
-  return {"amdgpu", "hip", "wsl", "nvml", "runtime"};
-}
+GPUWATT_ENUM(CollectorKind, amdgpu, hip, wsl, nvml, runtime);
 
 struct Gpu {
   std::string id;      ///< Stable across boots: the PCI address ("0000:03:00.0") where there is one.
@@ -79,7 +73,7 @@ struct Gpu {
   PerThermalSensor<bool> has_sensor;
   PerThermalSensor<std::optional<double>> critical_celsius;
   std::map<std::string, std::string> sources;  ///< Sample field to library, where several feed one GPU.
-  std::string cap_refusal;                     ///< Why no cap can be set, as a sentence; empty if one can.
+  Reason cap_refusal;                          ///< Why no cap can be set; empty if one can.
   ClockSupport clock;
 
   GPUWATT_FIELDS(id, name, vendor, collector, integrated, simulated, model, pci_address, uuid, architecture,
@@ -128,6 +122,7 @@ struct CapReading {
 struct ProcessOrigin {
   std::string job;       ///< "slurm:4242", "pod:NAMESPACE/NAME", "container:ID" or "unit:NAME"; empty for none of them.
   int launcher_pid = 0;  ///< The nearest `gpuwatt` among itself and its ancestors.
+  std::string launch;    ///< The same for all ranks and workers of one launch, and never for another, in any boot.
 
   bool operator==(const ProcessOrigin&) const = default;
 };
@@ -141,15 +136,22 @@ struct Process {
   OptionalText script;                    ///< What an interpreter runs: a file's name, or a Python module.
   std::vector<std::string> aliases;       ///< What else it calls itself. Only policies see these.
   ProcessOrigin origin;
+  OptionalText folder;      ///< The name of the folder that tells this script from another of the same name.
   bool computes = false;    ///< Through ROCm or CUDA, whose work is not in `engine_ratio`.
   double engine_ratio = 0;  ///< The share of the time since the last scan that the card spent on its DRM jobs.
+  std::optional<double> compute_ratio;  ///< The same for all its work, where the driver gives that, as NVML does.
+  std::optional<double> cpu_cores;      ///< The CPU time that it took since the last scan, over the time that passed.
+  std::optional<bool> working;          ///< This and the next are for daemon/work/ to say, not for a collector.
+  std::optional<WallTime> idle_since;
 
+  /// What people call it, and accounts, jobs and curves go by.
+  std::string program() const { return script.empty() ? name : script; }
   std::optional<std::int64_t> memory_bytes() const {
     return gtt_bytes ? *gtt_bytes + vram_bytes.value_or(0) : vram_bytes;
   }
 
   bool operator==(const Process&) const = default;
-  GPUWATT_FIELDS(pid, name, script, user, vram_bytes, gtt_bytes)
+  GPUWATT_FIELDS(pid, name, script, folder, user, vram_bytes, gtt_bytes, working, idle_since)
 };
 
 }  // namespace gpuwatt

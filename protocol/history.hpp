@@ -29,10 +29,7 @@ struct SeriesReply {
   GPUWATT_FIELDS(gpu, simulated, step_seconds, time, series)
 };
 
-enum class Period { hour, day, month };
-constexpr std::array<std::string_view, 3> names_of(Period /*tag*/) {
-  return {"hour", "day", "month"};
-}
+GPUWATT_ENUM(Period, hour, day, month);
 
 struct PeriodEnergy {
   WallTime start;
@@ -56,10 +53,7 @@ struct GpuEnergy {
   GPUWATT_FIELDS(gpu, name, integrated, simulated, kwh, cost, periods)
 };
 
-enum class Grouping { user, program, job };
-constexpr std::array<std::string_view, 3> names_of(Grouping /*tag*/) {
-  return {"user", "program", "job"};
-}
+GPUWATT_ENUM(Grouping, user, program, job);
 
 /// Tells a user or a program that is called "idle" from the energy that nobody used. The history stores the
 /// numbers, so append only.
@@ -83,6 +77,17 @@ struct EnergyGroup {
   Omittable<std::vector<PeriodEnergy>> periods;  ///< Those in which it used energy.
 
   GPUWATT_FIELDS(name, kind, kwh, cost, estimated, periods)
+};
+
+/// What caps saved, as estimated from the curves of the programs that worked.
+struct Savings {
+  double kwh = 0;
+  std::optional<double> cost;
+  double seconds_lost = 0;
+  double covered_kwh = 0;  ///< The part of the energy for which a curve was known.
+  bool estimated = true;
+
+  GPUWATT_FIELDS(kwh, cost, seconds_lost, covered_kwh, estimated)
 };
 
 struct EnergyReport {
@@ -112,10 +117,7 @@ struct PriceSpan {
   GPUWATT_FIELDS(from, to, per_kwh)
 };
 
-enum class PriceSource { none, dated, tariff, price_per_kwh };
-constexpr std::array<std::string_view, 4> names_of(PriceSource /*tag*/) {
-  return {"none", "dated", "tariff", "price_per_kwh"};
-}
+GPUWATT_ENUM(PriceSource, none, dated, tariff, price_per_kwh);
 
 /// A stretch of time with one price.
 struct PriceStep : PriceSpan {

@@ -12,15 +12,9 @@
 
 namespace gpuwatt {
 
-enum class JobKind { run, load, sweep };
-constexpr std::array<std::string_view, 3> names_of(JobKind /*tag*/) {
-  return {"run", "load", "sweep"};
-}
+GPUWATT_ENUM(JobKind, run, load, sweep);
 
-enum class JobState { running, finished, failed, lost };
-constexpr std::array<std::string_view, 4> names_of(JobState /*tag*/) {
-  return {"running", "finished", "failed", "lost"};
-}
+GPUWATT_ENUM(JobState, running, finished, failed, lost);
 
 struct JobFigures {  // NOLINT(bugprone-exception-escape): it misreads Json's constructor.
   std::optional<double> work;

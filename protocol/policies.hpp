@@ -3,15 +3,13 @@
 #include <vector>
 
 #include "protocol/caps.hpp"
+#include "protocol/curves.hpp"
 #include "protocol/gpu.hpp"
 
 namespace gpuwatt {
 
 /// In the order in which they apply: each type sees the caps that the earlier ones leave. Budgets come last.
-enum class PolicyType { cap, thermal, budget };
-constexpr auto names_of(PolicyType /*tag*/) {
-  return std::to_array<std::string_view>({"cap", "thermal", "budget"});
-}
+GPUWATT_ENUM(PolicyType, cap, thermal, budget);
 
 /// The cards of a policy.
 struct GpuSelection {
@@ -20,15 +18,17 @@ struct GpuSelection {
 
 /// The conditions of a policy, as people write them.
 struct When {
+  Omittable<std::string> months;
   Omittable<std::string> days;
   Omittable<std::string> from;
   Omittable<std::string> to;
   Omittable<std::string> zone;
   Omittable<std::string> process;
   Omittable<std::string> user;
+  Omittable<bool> working;
   Omittable<double> price_above;
 
-  GPUWATT_FIELDS(days, from, to, zone, process, user, price_above)
+  GPUWATT_FIELDS(months, days, from, to, zone, process, user, working, price_above)
 };
 
 /// A policy as it is set. Each type uses some of these keys.
@@ -37,13 +37,16 @@ struct PolicySpec {
   Omittable<WattsSpec> watts;
   Omittable<ThermalSensor> sensor;
   Omittable<double> target_celsius;
+  Omittable<double> max_slowdown;
+  Omittable<Duration> settle;
+  Omittable<Duration> measure;
   Omittable<When> when;
   GpuSelection gpus;
   bool enabled = true;
   Omittable<Duration> span;  ///< After this it removes itself.
 
   static void fields(auto& self, auto& field) {
-    GPUWATT_VISIT_FIELDS(type, watts, sensor, target_celsius, when, gpus, enabled)
+    GPUWATT_VISIT_FIELDS(type, watts, sensor, target_celsius, max_slowdown, settle, measure, when, gpus, enabled)
     field("for", self.span);
   }
 };
@@ -57,21 +60,22 @@ struct GpuLimit {
 };
 
 /// What a policy does now. Where its cards differ, the later of these counts.
-enum class PolicyPhase { unknown, disabled, waiting, in_force, lifted, waiting_for_card, unreachable, refused };
-constexpr auto names_of(PolicyPhase /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"unknown", "disabled", "waiting", "in_force", "lifted", "waiting_for_card", "unreachable", "refused"});
-}
+GPUWATT_ENUM(PolicyPhase, unknown, disabled, waiting, in_force, lifted, waiting_for_card, unreachable, refused);
 
 struct PolicyState {
   bool active = false;
   bool reachable = true;
-  std::string reason;
+  Reason reason;
   std::vector<GpuLimit> limits;
   PolicyPhase state = PolicyPhase::unknown;
-  std::vector<std::string> warnings;  ///< What will go wrong when it applies, known already.
+  std::vector<Reason> warnings;                 ///< What will go wrong when it applies, known already.
+  Omittable<std::vector<TuningStatus>> tuning;  ///< Of a tune policy, for each of its cards.
 
-  GPUWATT_FIELDS(state, active, reachable, reason, warnings, limits)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(state, active, reachable, limits, tuning)
+    field(ReasonKeys{"reason"}, self.reason);
+    field(ReasonKeys{"warnings", "warnings_why"}, self.warnings);
+  }
 };
 
 /// What a dry run would do to one card.
@@ -80,15 +84,15 @@ struct PolicyEffect {
   std::optional<int> watts;
   std::optional<int> target_watts;
   CapSource source;
-  std::string reason;
+  Reason reason;
 
-  GPUWATT_FIELDS(gpu, watts, target_watts, source, reason)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(gpu, watts, target_watts, source)
+    field(ReasonKeys{"reason"}, self.reason);
+  }
 };
 
-enum class PolicyOrigin { api, file };
-constexpr std::array<std::string_view, 2> names_of(PolicyOrigin /*tag*/) {
-  return {"api", "file"};
-}
+GPUWATT_ENUM(PolicyOrigin, api, file);
 
 struct PolicyReply : PolicySpec {
   std::string name;

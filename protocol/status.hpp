@@ -27,9 +27,11 @@ struct GpuStatus : Gpu {
   std::vector<ThermalSensor> sensors;
   TimedSample sample;
   PowerCap power_cap;
+  std::optional<bool> working;         ///< Empty where the signals cannot tell.
+  std::optional<WallTime> idle_since;  ///< While it does not work.
   std::vector<Process> processes;
 
-  GPUWATT_FIELDS_AFTER(Gpu, index, state, trouble, sensors, sample, power_cap, processes)
+  GPUWATT_FIELDS_AFTER(Gpu, index, state, trouble, sensors, sample, power_cap, working, idle_since, processes)
 };
 
 struct ProcessList {
@@ -83,13 +85,23 @@ struct DaemonInfo {
                  currency, token_file, authorized, role)
 };
 
+GPUWATT_ENUM(ProblemCode, unknown, control_stalled, collector_stalled, clock_limit_stopped, clock_limit_left,
+             gpu_unresponsive, gpu_overheating, gpu_ambiguous, cap_failing, notify_failing, history_locked,
+             history_disk_full, history_read_only, history_damaged, history_newer_format, history_error,
+             history_stalled, state_unwritable, state_stalled, state_damaged, state_newer, state_unreadable,
+             policy_unusable, config_rejected, config_open, restart_needed, tls_unusable, tls_expiring, tls_expired,
+             token_rejected, token_missing, clock_step);
+
 /// Something that /healthz reports.
 struct Problem {
-  std::string code;
-  std::string detail;
+  ProblemCode code = ProblemCode::unknown;
+  Reason reason;
 
   bool operator==(const Problem&) const = default;
-  GPUWATT_FIELDS(code, detail)
+  static void fields(auto& self, auto& field) {
+    field("code", self.code);
+    field(ReasonKeys{"detail"}, self.reason);
+  }
 };
 
 struct HealthReport {

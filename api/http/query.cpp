@@ -100,7 +100,7 @@ std::optional<Duration> Query::duration(std::string_view key) {
   if (!value) return std::nullopt;
   const auto span = parse_duration(parse_number(*value) ? *value + "s" : *value);
   if (span && *span > 0s) return *span;
-  fail(key, span ? "must be longer than 0" : span.error().message);
+  fail(key, span ? "must be longer than 0" : span.error().message());
   return std::nullopt;
 }
 
@@ -109,7 +109,7 @@ std::optional<WallTime> Query::time(std::string_view key, WallTime now, const cc
   if (!value) return std::nullopt;
   const auto time = parse_typed_time(*value, now, zone);
   if (time) return *time;
-  fail(key, time.error().message);
+  fail(key, time.error().message());
   return std::nullopt;
 }
 

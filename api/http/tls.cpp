@@ -31,7 +31,7 @@ struct OpenSsl {
 
 Result<OpenSsl> open_openssl() {
   const auto library = SharedLibrary::open({fmt::format("libssl.so.{}", OPENSSL_SHLIB_VERSION)});
-  if (!library) return Error{Fault::system, "TLS needs OpenSSL: " + library.error().message};
+  if (!library) return Error{Fault::system, "TLS needs OpenSSL: " + library.error().message()};
   OpenSsl functions;
   bool complete = true;
   GPUWATT_OPENSSL_FUNCTIONS(GPUWATT_OPENSSL_BIND)

@@ -80,7 +80,7 @@ Status load_named_tokens(std::vector<NamedToken> tokens, AccessRules& rules) {
   };
   for (NamedToken& token : tokens) {
     const auto secret = load_token(token.file);
-    if (!secret) fail(token, secret.error().message);
+    if (!secret) fail(token, secret.error().message());
     if (secret) token.secret = *secret;
   }
   rules.tokens.clear();

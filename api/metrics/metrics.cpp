@@ -149,7 +149,7 @@ void add_jobs(Page& page, const std::vector<LiveJob>& jobs) {
 
 void add_daemon(Page& page, const DaemonFigures& figures) {
   std::set<std::string> codes;
-  for (const Problem& problem : figures.problems) codes.insert(problem.code);
+  for (const Problem& problem : figures.problems) codes.emplace(name_of(problem.code));
   const auto about_storage = [](const std::string& code) {
     return code.starts_with("history_") || code.starts_with("state_");
   };

@@ -77,7 +77,7 @@ Result<Json> Call::json(std::string_view example) const {
   if (trim(body).empty()) return bad_input(fmt::format("the body is empty: send JSON, such as {}", example));
   auto parsed = parse_json(body);
   if (parsed) return parsed;
-  return bad_input(fmt::format("the body is {}. It should look like {}", parsed.error().message, example));
+  return bad_input(fmt::format("the body is {}. It should look like {}", parsed.error().message(), example));
 }
 
 Result<std::int64_t> Call::id() const {
@@ -102,15 +102,9 @@ Result<const GpuView*> Call::gpu_named(const Json& name) const {
   return snapshot->find_gpu(name.is_string() ? name.get<std::string>() : dump_json(name));
 }
 
-Api::Api(Controller& its_controller, History& its_history, PriceBook& its_prices, const notify::Notifier& its_notifier,
-         ApiSettings its_settings)
-    : controller(its_controller),
-      history(its_history),
-      prices(its_prices),
-      notifier(its_notifier),
-      jobs(its_history, its_controller),
-      accountant(its_prices, jobs, its_settings.under_wsl),
-      meter(std::make_shared<WindowMeter>(its_settings.control.interval)) {
+Api::Api(Controller& its_controller, History& its_history, Accounting& its_accounting,
+         const notify::Notifier& its_notifier, ApiSettings its_settings)
+    : controller(its_controller), history(its_history), accounting(its_accounting), notifier(its_notifier) {
   reconfigure(std::move(its_settings));
 }
 
@@ -137,9 +131,9 @@ std::vector<Problem> Api::problems(const Snapshot& snapshot) const {
   all.insert(all.end(), current->problems.begin(), current->problems.end());
   if (const auto end = current->certificate_ends; end && *end - Instant::now().wall < kCertificateNotice) {
     const bool ended = *end <= Instant::now().wall;
-    all.push_back(
-        {ended ? "tls_expired" : "tls_expiring", fmt::format("the TLS certificate {} at {}: renew it, and reload",
-                                                             ended ? "expired" : "expires", format_time(*end))});
+    all.push_back({ended ? ProblemCode::tls_expired : ProblemCode::tls_expiring,
+                   fmt::format("the TLS certificate {} at {}: renew it, and reload", ended ? "expired" : "expires",
+                               format_time(*end))});
   }
   return all;
 }

@@ -8,9 +8,7 @@
 #include "api/http/access.hpp"
 #include "api/metrics/metrics.hpp"
 #include "api/routes/disk_queue.hpp"
-#include "daemon/accounting/accountant.hpp"
-#include "daemon/accounting/job_registry.hpp"
-#include "daemon/accounting/window_meter.hpp"
+#include "daemon/accounting/accounting.hpp"
 #include "daemon/control/controller.hpp"
 #include "daemon/notify/notifier.hpp"
 
@@ -20,7 +18,6 @@ struct ApiSettings {
   AccessRules access;
   ControlSettings control;
   bool demo = false;
-  bool under_wsl = false;
   std::optional<double> price_per_kwh;
   std::string currency;
   std::optional<WallTime> certificate_ends;
@@ -30,7 +27,7 @@ struct ApiSettings {
 /// The routes, and what they share.
 class Api {
  public:
-  Api(Controller& controller, History& history, PriceBook& prices, const notify::Notifier& notifier,
+  Api(Controller& controller, History& history, Accounting& accounting, const notify::Notifier& notifier,
       ApiSettings settings);
 
   /// For the server's thread.
@@ -56,11 +53,8 @@ class Api {
 
   Controller& controller;
   History& history;
-  PriceBook& prices;
+  Accounting& accounting;
   const notify::Notifier& notifier;
-  JobRegistry jobs;
-  Accountant accountant;
-  const std::shared_ptr<WindowMeter> meter;  ///< Shared with the cards' threads.
   MetricsPage metrics;
   const WallTime started = Instant::now().wall;
 

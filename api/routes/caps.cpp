@@ -25,8 +25,9 @@ Result<std::vector<std::size_t>> cards_named(const Call& call, bool settable_onl
   std::vector<std::size_t> cards;
   std::string refusals;
   for (const GpuView& view : call.snapshot->gpus) {
-    const std::string refusal =
-        view.gpu->integrated ? "it is integrated" : (settable_only && !view.cap.settable ? view.cap.reason : "");
+    const std::string refusal = view.gpu->integrated
+                                    ? "it is integrated"
+                                    : (settable_only && !view.cap.settable ? view.cap.reason.sentence() : "");
     if (refusal.empty()) cards.push_back(view.index);
     refusals += fmt::format("{}{}: {}", refusals.empty() ? "" : "; ", view.gpu->id, refusal);
   }
@@ -62,7 +63,8 @@ HttpResponse all_caps_response(const Answer& answer, const Snapshot& snapshot) {
   }
   if (!refusal) return json_response(cards, waiting ? 202 : 200);
   if (cards.results.size() > 1)
-    refusal->error.message += answer.refusal ? ". No card was changed" : "; `results` has the other cards";
+    refusal->error.reason =
+        refusal->error.message() + (answer.refusal ? ". No card was changed" : "; `results` has the other cards");
   return problem_response(error_reply(*refusal), cards);
 }
 

@@ -111,8 +111,8 @@ Routed get_energy(const Call& call) {
     query.gpus.push_back((*view)->gpu->id);
   }
   return call.api.query([&api = call.api, settings = call.settings, query, csv] {
-    static_cast<void>(api.prices.load());  // What keeps the prices from being read fails the query too.
-    auto report = report_energy(api.history, *api.prices.prices(), query);
+    static_cast<void>(api.accounting.prices.load());  // What keeps the prices from being read fails the query too.
+    auto report = report_energy(api.history, *api.accounting.prices.prices(), query);
     if (!report) return problem_response(report.error());
     report->currency = settings->currency;
     return csv ? csv_response(*std::move(report), query) : json_response(*std::move(report));
@@ -122,7 +122,7 @@ Routed get_energy(const Call& call) {
 Routed get_prices(const Call& call) {
   const PageQuery range = call.page();
   if (call.query.error()) return *call.query.error();
-  return call.api.query([&book = call.api.prices, settings = call.settings, range] {
+  return call.api.query([&book = call.api.accounting.prices, settings = call.settings, range] {
     if (const auto loaded = book.load(); !loaded) return problem_response(loaded.error());
     return json_response(price_list(*book.prices(), range.from, range.to, settings->currency));
   });
@@ -139,13 +139,14 @@ Routed put_prices(const Call& call) {
   if (const auto given = Fields(*body).text("currency"); given && to_lower(*given) != to_lower(currency))
     return bad_input(fmt::format("currency: the daemon's is {}, and it converts nothing", quote(currency)));
 
-  return call.api.save([&book = call.api.prices, currency, now, spans = *std::move(spans), actor = call.grant.actor] {
-    if (const auto saved = book.set(spans); !saved) return problem_response(saved.error());
-    const WallTime from = spans.empty() ? now : spans.front().from;
-    const WallTime to = spans.empty() ? now : spans.back().to;
-    spdlog::info("{} prices were set, from {} to {} ({})", spans.size(), format_time(from), format_time(to), actor);
-    return json_response(price_list(*book.prices(), from, to, currency));
-  });
+  return call.api.save(
+      [&book = call.api.accounting.prices, currency, now, spans = *std::move(spans), actor = call.grant.actor] {
+        if (const auto saved = book.set(spans); !saved) return problem_response(saved.error());
+        const WallTime from = spans.empty() ? now : spans.front().from;
+        const WallTime to = spans.empty() ? now : spans.back().to;
+        spdlog::info("{} prices were set, from {} to {} ({})", spans.size(), format_time(from), format_time(to), actor);
+        return json_response(price_list(*book.prices(), from, to, currency));
+      });
 }
 
 }  // namespace gpuwatt::routes

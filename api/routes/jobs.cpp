@@ -32,8 +32,8 @@ Result<Json> check_figures(const Json& body) {
 enum class PriceLookup { from_history, from_history_once_ended };
 
 Job priced(Job job, const Api& api, PriceLookup lookup) {
-  job.cost =
-      job_cost(job, *api.prices.prices(), lookup == PriceLookup::from_history || job.ended ? &api.history : nullptr);
+  job.cost = job_cost(job, *api.accounting.prices.prices(),
+                      lookup == PriceLookup::from_history || job.ended ? &api.history : nullptr);
   if (job.report.contains("cost")) job.report["cost"] = encode(job.cost);  // A job has one cost.
   return job;
 }
@@ -48,7 +48,7 @@ Reporter reporter_of(const Call& call) {
 
 Routed get_jobs(const Call& call) {
   return list_reports(call, ReportKind::job, "jobs", [&api = call.api](const Report& report, bool sees_names) {
-    return json_for(priced(api.jobs.current(report), api, PriceLookup::from_history), sees_names);
+    return json_for(priced(api.accounting.jobs.current(report), api, PriceLookup::from_history), sees_names);
   });
 }
 
@@ -57,7 +57,7 @@ Routed get_job(const Call& call) {
   if (!id) return id.error();
   return call.api.query([&api = call.api, id = *id] {
     const auto report = api.history.report(ReportKind::job, id);
-    return report ? json_response(priced(api.jobs.current(*report), api, PriceLookup::from_history))
+    return report ? json_response(priced(api.accounting.jobs.current(*report), api, PriceLookup::from_history))
                   : problem_response(report.error());
   });
 }
@@ -86,7 +86,7 @@ Routed post_job(const Call& call) {
     job.simulated |= gpu.simulated;
   }
   return call.api.save([&api = call.api, job, reporter = reporter_of(call)] {
-    const auto started = api.jobs.start(job, reporter);
+    const auto started = api.accounting.jobs.start(job, reporter);
     return started ? json_response(priced(*started, api, PriceLookup::from_history_once_ended), 201)
                    : problem_response(started.error());
   });
@@ -105,10 +105,10 @@ Routed put_job(const Call& call) {
   }
   if (fields.error()) return bad_input(fields.error()->message);
   return call.api.save([&api = call.api, id = *id, changes = *body, reporter = reporter_of(call)] {
-    const auto job = api.jobs.update(id, changes, reporter);
+    const auto job = api.accounting.jobs.update(id, changes, reporter);
     if (job) return json_response(priced(*job, api, PriceLookup::from_history_once_ended));
     const Error& error = job.error();
-    return error.fault == Fault::read_only ? problem_response(403, "forbidden", error.message)
+    return error.fault == Fault::read_only ? problem_response(403, "forbidden", error.message())
                                            : problem_response(error);
   });
 }

@@ -58,9 +58,9 @@ Routed post_meter(const Call& call) {
     }
     const auto cards = window_cards(call, given.at("gpus"));
     if (!cards) return cards.error();
-    answer.windows.push_back(call.api.meter->measure(*cards, *window, now));
+    answer.windows.push_back(call.api.accounting.meter->measure(*cards, *window, now));
     for (const GpuView* card : *cards) {
-      if (window->fast) call.api.meter->read_fast(*card, call.api.controller, now);
+      if (window->fast) call.api.accounting.meter->read_fast(*card, call.api.controller, now);
     }
   }
   return reply(json_response(answer));

@@ -21,7 +21,7 @@ Status pin_gpus(Policy& policy, const Snapshot& snapshot) {
   for (const std::string& name : *policy.spec.gpus.ids) {
     const auto view = snapshot.find_gpu(name);
     const auto kept = std::ranges::find(listed, to_lower(name), to_lower);
-    if (!view && kept == listed.end()) return Error{view.error().fault, "gpus: " + view.error().message};
+    if (!view && kept == listed.end()) return Error{view.error().fault, "gpus: " + view.error().message()};
     const std::string& id = view ? (*view)->gpu->id : *kept;
     if (view) policy.models.emplace(id, (*view)->gpu->model);
     if (std::ranges::count(ids, id) == 0) ids.push_back(id);
@@ -42,7 +42,7 @@ HttpResponse policy_response(const std::string& name, const Snapshot& snapshot, 
 }
 
 HttpResponse refusal_response(const Answer& answer) {
-  if (answer.precondition_failed) return problem_response(412, "conflict", answer.refusal->error.message);
+  if (answer.precondition_failed) return problem_response(412, "conflict", answer.refusal->error.message());
   return problem_response(*answer.refusal);
 }
 

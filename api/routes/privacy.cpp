@@ -52,31 +52,33 @@ bool is_public_actor(std::string_view actor) {
 }
 
 void reword(PowerCap& cap) {
-  if (!cap.settable) return;  // The reason is then why no cap can be set.
+  if (!cap.settable || cap.reason.wording()) return;  // The reason is then why no cap can be set.
   if (cap.source.kind == CapSource::Kind::lease) cap.reason = "leased";
   if (cap.source.kind == CapSource::Kind::policy) cap.reason = "its conditions hold";
 }
 
 void reword(PolicyState& state) {
+  if (state.reason.wording()) return;
   state.reason =
       !state.reachable ? "it cannot be met" : (state.active ? "its conditions hold" : "it does not apply now");
 }
 
 void reword(Event& event) {
   if (!is_public_actor(event.actor)) event.actor = event.actor.substr(0, event.actor.find(':'));
-  if (std::ranges::count(kPublicMessages, event.type) > 0) return;
-  event.message = name_of(event.type);
-  std::ranges::replace(event.message, '_', ' ');
-  if (event.new_watts) event.message += fmt::format(": {} W", *event.new_watts);
+  if (event.reason.wording() || std::ranges::count(kPublicMessages, event.type) > 0) return;
+  std::string message(name_of(event.type));
+  std::ranges::replace(message, '_', ' ');
+  if (event.new_watts) message += fmt::format(": {} W", *event.new_watts);
+  event.reason = message;
 }
 
 void reword(Problem& problem) {
-  problem.detail = fmt::format("{}: {}", problem.code, kDetailsWithheld);
+  if (!problem.reason.wording()) problem.reason = fmt::format("{}: {}", problem.code, kDetailsWithheld);
 }
 
 // What is wrong with a request quotes only that request. What is wrong with the daemon may name its files.
 void reword(ErrorReply& error) {
-  if (error.status >= 500) error.detail = kDetailsWithheld;
+  if (error.status >= 500 && !error.reason.wording()) error.reason = kDetailsWithheld;
 }
 
 void withhold_from_sweep(Json& sweep) {

@@ -33,13 +33,16 @@ template <> inline constexpr std::string_view kPublicText<Event> = "gpu actor me
 template <> inline constexpr std::string_view kPublicText<Job> = "unit gpus";
 template <> inline constexpr std::string_view kPublicText<PolicyReply> = "name";
 template <> inline constexpr std::string_view kPublicText<PolicyState> = "reason warnings";
-template <> inline constexpr std::string_view kPublicText<When> = "days from to zone";
+template <> inline constexpr std::string_view kPublicText<When> = "months days from to zone";
 template <> inline constexpr std::string_view kPublicText<GpuLimit> = "gpu";
 template <> inline constexpr std::string_view kPublicText<EnergyReport> = "time_zone currency";
 template <> inline constexpr std::string_view kPublicText<GpuEnergy> = "gpu name";
 template <> inline constexpr std::string_view kPublicText<PeriodEnergy> = "label";
 template <> inline constexpr std::string_view kPublicText<EnergyGroup> = "name";
 template <> inline constexpr std::string_view kPublicText<PriceList> = "currency";
+template <> inline constexpr std::string_view kPublicText<TuningStatus> = "gpu";
+template <> inline constexpr std::string_view kPublicText<Curve> = "model gpu_name";
+template <> inline constexpr std::string_view kPublicText<MemoryCheck> = "model";
 // clang-format on
 
 /// Types without fields() that are public as a whole.
@@ -77,6 +80,12 @@ struct FieldFilter {
     if (!lists_key(public_keys, key)) withhold(value);
   }
   void operator()(const Sensor& /*sensor*/, Sample& /*sample*/) const {}
+  void operator()(const ReasonKeys& keys, Reason& reason) const {
+    if (reason.wording() != nullptr || !lists_key(public_keys, keys.sentence)) reason.withhold();
+  }
+  void operator()(const ReasonKeys& keys, std::vector<Reason>& reasons) const {
+    for (Reason& reason : reasons) (*this)(keys, reason);
+  }
 
   std::string_view public_keys;
 };
@@ -88,6 +97,8 @@ void withhold(T& value) {
     if (value) value = "(private)";  // That the key is there says something, as of a policy's condition.
   } else if constexpr (std::is_same_v<T, Json>) {
     value = Json::object();
+  } else if constexpr (std::is_same_v<T, Reason>) {
+    value.withhold();
   } else if constexpr (std::is_base_of_v<std::string, T> || codec::Map<T>) {
     value.clear();
   } else if constexpr (codec::Optional<T>) {

@@ -44,7 +44,7 @@ HttpResponse problem_response(int status, std::string_view code, std::string_vie
   const ErrorReply error{.title = std::string(reason_phrase(status)),
                          .status = status,
                          .code = std::string(code),
-                         .detail = std::string(detail)};
+                         .reason = std::string(detail)};
   return rendered(problem_response(error), true);
 }
 

@@ -46,6 +46,7 @@ Routed get_gpu(const Call& call);
 Routed get_processes(const Call& call);
 Routed get_stream(const Call& call);
 Routed get_openapi(const Call& call);
+Routed get_wording(const Call& call);
 Routed get_metrics(const Call& call);
 Routed get_health(const Call& call);
 

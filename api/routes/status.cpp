@@ -59,27 +59,34 @@ Routed get_openapi(const Call& /*call*/) {
   return reply(text_response("application/json", std::string(embedded::openapi_json())));
 }
 
+Routed get_wording(const Call& /*call*/) {
+  Json texts = Json::object();
+  for (const Wording* wording = Wording::first(); wording != nullptr; wording = wording->next)
+    texts[std::string(wording->code)] = wording->text;
+  return reply(text_response("application/json", dump_json(texts) + "\n"));
+}
+
 Routed get_metrics(const Call& call) {
   Api& api = call.api;
   DaemonFigures figures{api.started,
                         api.problems(*call.snapshot),
                         api.history.size_bytes(),
-                        api.prices.per_kwh(Instant::now().wall),
+                        api.accounting.prices.per_kwh(Instant::now().wall),
                         call.settings->currency,
-                        api.jobs.live(),
+                        api.accounting.jobs.live(),
                         call.grant.sees_names()};
   for (LiveJob& job : figures.jobs) {
     if (!call.grant.sees_names()) job.name.clear();
   }
   return reply({.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                .body = api.metrics.render(call.snapshot, std::move(figures), api.accountant),
+                .body = api.metrics.render(call.snapshot, std::move(figures), api.accounting.accountant),
                 .cached = true});
 }
 
 Routed get_health(const Call& call) {
   const auto only = call.query.choice("only", {"control"});
   auto problems = call.api.problems(*call.snapshot);
-  if (only) std::erase_if(problems, [](const auto& problem) { return problem.code != "control_stalled"; });
+  if (only) std::erase_if(problems, [](const auto& problem) { return problem.code != ProblemCode::control_stalled; });
   return reply(
       json_response(HealthReport{problems.empty() ? "ok" : "failing", problems}, problems.empty() ? 200 : 503));
 }

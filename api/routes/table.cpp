@@ -11,7 +11,7 @@ const std::vector<Route>& route_table() {
       {"GET", "api/v1/gpus", Role::guest, get_gpus},
       {"GET", "api/v1/gpus/*", Role::guest, get_gpu},
       {"GET", "api/v1/gpus/*/power-cap", Role::guest, get_cap},
-      {"PUT", "api/v1/gpus/*/power-cap", Role::admin, put_cap},
+      {"PUT", "api/v1/gpus/*/power-cap", Role::admin, put_cap, {"dry_run"}},
       {"DELETE", "api/v1/gpus/*/power-cap", Role::admin, delete_cap, {"only"}},
       {"GET", "api/v1/gpus/*/clock-limit", Role::guest, get_clock_limit},
       {"PUT", "api/v1/gpus/*/clock-limit", Role::admin, put_clock_limit},
@@ -47,6 +47,7 @@ const std::vector<Route>& route_table() {
       {"POST", "api/v1/sweeps", Role::admin, post_sweep},
       {"GET", "api/v1/sweeps/*", Role::guest, get_sweep},
       {"POST", "api/v1/notify/test", Role::admin, post_notify_test, {"name"}},
+      {"GET", "api/v1/wording", Role::guest, get_wording},
       {"GET", "api/v1/openapi.json", Role::guest, get_openapi},
   };
   return kTable;

@@ -11,6 +11,8 @@ GpuStatus status_of(const GpuView& view) {
   }
   status.sample = {view.sample, view.sampled, rounded(view.energy_joules)};
   status.power_cap = view.cap;
+  status.working = view.working;
+  status.idle_since = view.idle_since;
   status.processes = view.processes;
   return status;
 }

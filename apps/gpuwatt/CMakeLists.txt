@@ -6,7 +6,7 @@ list(REMOVE_ITEM sources ${commands} ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
 add_library(gpuwatt_cli STATIC ${sources})
 target_link_libraries(
   gpuwatt_cli
-  PUBLIC gpuwatt_doctor gpuwatt_smi gpuwatt_measure
+  PUBLIC gpuwatt_doctor gpuwatt_smi gpuwatt_slurm gpuwatt_measure
   PRIVATE CLI11::CLI11)
 
 add_executable(gpuwatt main.cpp ${commands})

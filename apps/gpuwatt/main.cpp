@@ -41,7 +41,7 @@ int main(int argc, char** argv) {
   try {
     const auto status = cli::dispatch({argv, argv + argc});
     if (status) return *status;
-    cli::tell(status.error().message);
+    cli::tell(status.error().message());
     return cli::exit_status(status.error().fault);
   } catch (const std::exception& error) {
     cli::tell(error.what());

@@ -158,7 +158,7 @@ class ConfigFile {
     }
     const auto text = text_of(node, setting->kind);
     const auto applied = text ? apply_setting(*setting, *text, config_) : text.error();
-    if (!applied) return at(node.source(), fmt::format("{}: {}", key, applied.error().message));
+    if (!applied) return at(node.source(), fmt::format("{}: {}", key, applied.error().message()));
     return {};
   }
 
@@ -193,7 +193,7 @@ class ConfigFile {
                   fmt::format("{} must come before the first [table]; a tariff has per_kwh and when", key.str()));
       }
       const auto tariff = parse_tariff(json_of(table));
-      if (!tariff) return at(table.source(), "tariff: " + tariff.error().message);
+      if (!tariff) return at(table.source(), "tariff: " + tariff.error().message());
       config_.tariffs.push_back(*tariff);
     }
     return {};
@@ -208,7 +208,7 @@ class ConfigFile {
     for (const auto& [name, table] : *node.as_table()) {
       if (!table.is_table()) return at(table.source(), shape);
       const auto item = parse(std::string(name.str()), json_of(table));
-      if (!item) return at(table.source(), fmt::format("{} {}: {}", noun, quote(name.str()), item.error().message));
+      if (!item) return at(table.source(), fmt::format("{} {}: {}", noun, quote(name.str()), item.error().message()));
       items.push_back(*item);
     }
     return {};
@@ -266,7 +266,7 @@ Result<Config> load_config(const Flags& flags, Checks checks) {
   for (const auto& [key, text] : flags.settings) {
     const Setting& setting = *find_setting(key);
     if (const auto applied = apply_setting(setting, text, config); !applied) {
-      return bad_input(fmt::format("{}: {}", setting.flag_name(), applied.error().message));
+      return bad_input(fmt::format("{}: {}", setting.flag_name(), applied.error().message()));
     }
   }
   if (config.demo && config.collector_options.sysfs_root != CollectorOptions().sysfs_root) {

@@ -41,6 +41,8 @@ struct Config {
   bool demo = false;
   cctz::time_zone time_zone;
   int floor_percent = 50;
+  Duration long_job = 10min;
+  Duration idle_after = 10min;
   std::optional<double> price_per_kwh;
   std::vector<Tariff> tariffs;
   std::string currency;

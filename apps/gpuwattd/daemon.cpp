@@ -43,6 +43,12 @@ void copy_reloadable(const Config& config, ApiSettings& settings) {
   settings.currency = config.currency;
 }
 
+AccountingSettings accounting_settings(const Config& config) {
+  const CollectorOptions& options = config.collector_options;
+  return {config.state_dir, options.interval, path_exists(options.dev_root + "/dxg"), config.long_job,
+          config.idle_after};
+}
+
 std::string restart_notes(const Config& running, const Config& loaded) {
   std::string notes;
   for (const Setting& setting : all_settings()) {
@@ -74,7 +80,7 @@ Result<std::unique_ptr<Daemon>> Daemon::start(Config config) {
   // A full disk must not keep saved caps off the cards, but a token file that was asked for and is wrong is a mistake.
   if (const auto read = self.read_token(settings.token_file); !read) {
     if (settings.given.contains("token_file")) return read.error();
-    spdlog::error("{}", read.error().message);
+    spdlog::error("{}", read.error().message());
   }
   if (const auto read = load_named_tokens(settings.tokens, self.api_settings_.access); !read) return read.error();
 
@@ -83,7 +89,6 @@ Result<std::unique_ptr<Daemon>> Daemon::start(Config config) {
   self.api_settings_.control = {
       .interval = options.interval, .read_only = options.read_only, .zone = settings.time_zone};
   self.api_settings_.demo = settings.demo;
-  self.api_settings_.under_wsl = path_exists(options.dev_root + "/dxg");
   copy_reloadable(settings, self.api_settings_);
   self.notifier_.emplace(settings.state_dir, notify::Sender{self.api_settings_.access.hostname, settings.time_zone});
   self.notifier_->configure(settings.notify_targets);
@@ -96,17 +101,16 @@ Result<std::unique_ptr<Daemon>> Daemon::start(Config config) {
   self.controller_.emplace(self.api_settings_.control, *std::move(collectors),
                            StateFile(settings.state_dir + "/state.json", read_boot_id(options.proc_root)),
                            *self.history_);
-  self.api_.emplace(*self.controller_, *self.history_, *self.prices_, *self.notifier_, self.api_settings_);
+  self.accounting_.emplace(*self.history_, *self.controller_, *self.prices_, accounting_settings(settings));
+  self.api_.emplace(*self.controller_, *self.history_, *self.accounting_, *self.notifier_, self.api_settings_);
   self.server_.emplace(*std::move(listeners),
                        [&self](const HttpRequest& request) { return self.api_->handle(request); });
   if (settings.certificate) self.server_->set_certificate(*settings.certificate);
   const auto on_event = [&self](const Event& event) { self.on_event(event); };
-  const auto on_reading = [meter = self.api_->meter](const Gpu& gpu, Duration uptime, const Reading& reading) {
+  const auto on_reading = [meter = self.accounting_->meter](const Gpu& gpu, Duration uptime, const Reading& reading) {
     meter->add(gpu, uptime, reading);
   };
-  const auto on_sample = [&self](const Gpu& gpu, const SampleRecord& record, const Snapshot& snapshot) {
-    return self.api_->accountant.add(gpu, record, snapshot);
-  };
+  const auto on_sample = [&self](const auto&... sample) { self.accounting_->on_sample(sample...); };
   self.controller_->start(settings.policies, {[&self](const Snapshot& snapshot) { self.on_round(snapshot); }, on_event,
                                               on_reading, on_sample});
   self.log_cards();
@@ -176,7 +180,7 @@ Result<std::vector<Listener>> Daemon::open_listeners() {
     } else if (config_.socket) {
       return socket.error();
     } else {
-      spdlog::warn("{}; going on without a Unix socket", socket.error().message);
+      spdlog::warn("{}; going on without a Unix socket", socket.error().message());
     }
   }
   return listeners;
@@ -187,7 +191,8 @@ Status Daemon::read_token(const std::string& path) {
   const auto token = load_token(path);
   if (!token && !api_settings_.access.token.empty()) return token.error();
   api_settings_.access.token_file = path;
-  set_problem("token_missing", token ? "" : "changes work over the Unix socket alone: " + token.error().message);
+  set_problem(ProblemCode::token_missing,
+              token ? "" : "changes work over the Unix socket alone: " + token.error().message());
   if (!token) return token.error();
   api_settings_.access.token = *token;
   return {};
@@ -199,17 +204,18 @@ void Daemon::retry_files() {
     api_->reconfigure(api_settings_);
 }
 
-/// An empty detail clears it.
-void Daemon::set_problem(const std::string& code, const std::string& detail) {
+/// An empty reason clears it.
+void Daemon::set_problem(ProblemCode code, const Reason& reason) {
   std::erase_if(api_settings_.problems, [&](const Problem& problem) { return problem.code == code; });
-  if (!detail.empty()) api_settings_.problems.push_back({code, detail});
+  if (!reason.empty()) api_settings_.problems.push_back({code, reason});
 }
 
 void Daemon::on_round(const Snapshot& snapshot) {
   server_->broadcast([this](bool sees_names) { return Api::gpus_message(*controller_->snapshot(), sees_names); }, true);
+  accounting_->on_round(snapshot);
   if (!demo_) return;
   const bool leased = std::any_of(snapshot.gpus.begin(), snapshot.gpus.end(), [](auto& view) { return view.lease; });
-  demo_->set_full_load(leased || !api_->jobs.live().empty());
+  demo_->set_full_load(leased || !accounting_->jobs.live().empty());
 }
 
 void Daemon::on_event(const Event& event) {
@@ -227,7 +233,7 @@ void Daemon::log_cards() const {
   for (const GpuView& view : snapshot->gpus) {
     spdlog::info("GPU {} is {}, {}{}{}", view.index, view.gpu->id, view.gpu->name,
                  view.gpu->simulated ? " (simulated)" : "",
-                 view.cap.settable ? "" : "; it takes no cap: " + view.cap.reason);
+                 view.cap.settable ? "" : "; it takes no cap: " + view.cap.reason.sentence());
   }
 }
 
@@ -240,27 +246,28 @@ void Daemon::reload(const Result<Config>& loaded) {
   }
   if (usable) adopt(*loaded);
   const std::string message = usable ? "the configuration was reloaded" + restart_notes(config_, *loaded)
-                                     : "the configuration stays as it was: " + usable.error().message;
-  set_problem("config_rejected", usable ? "" : message);
+                                     : "the configuration stays as it was: " + usable.error().message();
+  set_problem(ProblemCode::config_rejected, usable ? "" : message);
   api_->reconfigure(api_settings_);
   controller_->announce({.time = Instant::now().wall,
                          .type = usable ? EventType::config_reloaded : EventType::config_rejected,
                          .actor = "daemon",
-                         .message = message});
+                         .reason = message});
 }
 
 void Daemon::adopt(const Config& config) {
   set_log_level(config.log_level);
   copy_reloadable(config, api_settings_);
   const Status tokens = load_named_tokens(config.tokens, api_settings_.access);
-  if (!tokens) spdlog::error("{}", tokens.error().message);
-  set_problem("token_rejected", tokens ? "" : tokens.error().message);
+  if (!tokens) spdlog::error("{}", tokens.error().message());
+  set_problem(ProblemCode::token_rejected, tokens ? "" : tokens.error().message());
   if (config_.tls_listen && config.certificate) {
     server_->set_certificate(*config.certificate);
     api_settings_.certificate_ends = config.certificate->not_after;
   }
   notifier_->configure(config.notify_targets);
   prices_->configure(config.tariffs, config.price_per_kwh, config_.time_zone);
+  accounting_->reconfigure(accounting_settings(config));
   history_->set_retention(config.retention);
   controller_->reconfigure(config.policies, api_settings_.control);
 }
@@ -278,6 +285,7 @@ bool Daemon::stop() {
   api_->close();
   notifier_->configure({});
   const bool all_ended = controller_->stop();
+  accounting_->close();
   (void)history_->flush();  // A failure is in the log already.
   return all_ended;
 }

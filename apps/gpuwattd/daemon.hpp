@@ -37,7 +37,7 @@ class Daemon {
   Result<std::vector<std::shared_ptr<Collector>>> open_collectors();
   Status read_token(const std::string& path);
   void adopt(const Config& config);
-  void set_problem(const std::string& code, const std::string& detail);
+  void set_problem(ProblemCode code, const Reason& reason);
   void on_round(const Snapshot& snapshot);
   void on_event(const Event& event);
   void log_cards() const;
@@ -51,6 +51,7 @@ class Daemon {
   std::optional<History> history_;
   std::optional<PriceBook> prices_;
   std::optional<Controller> controller_;
+  std::optional<Accounting> accounting_;
   std::optional<Api> api_;
   std::optional<Server> server_;
 };

@@ -54,7 +54,7 @@ void serve_until_stopped(Daemon& daemon, const Flags& flags, const sigset_t& sig
 int run(const Flags& flags) {
   auto config = load_config(flags, flags.check_config ? Checks::all : Checks::to_start);
   if (!config) {
-    fmt::print(stderr, "gpuwattd: {}\n", config.error().message);
+    fmt::print(stderr, "gpuwattd: {}\n", config.error().message());
     return kExitUsage;
   }
   if (flags.check_config) {
@@ -68,7 +68,7 @@ int run(const Flags& flags) {
   set_log_level(config->log_level);
   auto daemon = Daemon::start(*std::move(config));
   if (!daemon) {
-    spdlog::error("{}", daemon.error().message);
+    spdlog::error("{}", daemon.error().message());
     finish_logging();
     return EXIT_FAILURE;
   }

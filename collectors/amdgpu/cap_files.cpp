@@ -84,7 +84,7 @@ Status CapFiles::write(int watts, const CapState& live, ReadOutcome& outcome) co
     const int error_number = errno;
     const bool forbidden = error_number == EACCES || error_number == EPERM || error_number == EROFS;
     if (!forbidden) outcome.note_failure(error_number);
-    return Error{forbidden ? Fault::not_supported : Fault::driver, file_error("write", path_, error_number).message};
+    return Error{forbidden ? Fault::not_supported : Fault::driver, file_error("write", path_, error_number).message()};
   }
   if (write_all(file.get(), fmt::format("{}\n", watts * kMicrowattsPerWatt))) return {};
   const int error_number = errno;

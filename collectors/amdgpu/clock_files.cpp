@@ -22,7 +22,7 @@ template <typename T>
 Result<T> parse_file(const char* name, const std::optional<std::string>& text, Result<T> (*parse)(std::string_view)) {
   auto parsed = parse(text.value_or(""));
   if (parsed) return parsed;
-  return Error{Fault::not_supported, fmt::format("its {} cannot be used: {}", name, parsed.error().message)};
+  return Error{Fault::not_supported, fmt::format("its {} cannot be used: {}", name, parsed.error().message())};
 }
 
 std::string reach_of(ClockLever lever, Chip chip) {
@@ -55,7 +55,7 @@ ClockSupport describe_clock_support(const CardPaths& card, bool allowed) {
   if (support.lever != ClockLever::none) {
     support.advice = fmt::format("Experimental: {}.{}", reach_of(support.lever, chip), naming);
     if (chip.is_rdna3() && support.lever == ClockLever::game_clock)
-      support.advice += fmt::format(" Also, {}.", kOverdriveAdvice);
+      support.advice = fmt::format("{} Also, {}.", support.advice, kOverdriveAdvice);
   } else if (chip.is_rdna2() && path_exists(card.device_folder + "/" + kMaskFile)) {
     support.advice = fmt::format("Experimental: by limiting the core clock, and {}.{}", kOverdriveAdvice, naming);
   }
@@ -73,7 +73,7 @@ ClockIo sysfs_clock_io(const std::string& device_folder) {
                                                     ReadOutcome& outcome) -> Status {
     if (outcome.stopped()) return Error{Fault::unavailable, "the card does not answer"};
     const auto descriptor = Descriptor::open(folder + file, O_WRONLY | O_TRUNC);
-    if (!descriptor) return Error{Fault::not_supported, file_error("write", folder + file).message};
+    if (!descriptor) return Error{Fault::not_supported, file_error("write", folder + file).message()};
     if (write_all(descriptor.get(), command + "\n")) return {};
     const int error_number = errno;
     outcome.note_failure(error_number);

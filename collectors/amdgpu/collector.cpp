@@ -70,7 +70,7 @@ void add_kfd_facts(Gpu& gpu, const std::vector<KfdNode>& nodes) {
 void publish(TrackedCard& known, bool described_anew) {
   std::string refusal = known.shared->cap_refusal();
   // The card's own reason comes first, since more privilege would not help against it.
-  if (refusal.empty()) refusal = known.described.cap_refusal;
+  if (refusal.empty()) refusal = known.described.cap_refusal.sentence();
   if (!described_anew && refusal == known.published->cap_refusal) return;
   Gpu gpu = known.described;
   gpu.cap_refusal = std::move(refusal);

@@ -65,7 +65,7 @@ void serve_parent(const Runtime& runtime, const std::vector<std::string>& librar
 
   Report report;
   const auto library = SharedLibrary::open(libraries);
-  if (!library) exit_with_failure(report, library.error().message);
+  if (!library) exit_with_failure(report, library.error().message());
   report.library = library->path();
 
   const auto probe = runtime.make_probe();
@@ -77,7 +77,7 @@ void serve_parent(const Runtime& runtime, const std::vector<std::string>& librar
 
   report.version = probe->version();
   auto gpus = probe->start();
-  if (!gpus) exit_with_failure(report, gpus.error().message);
+  if (!gpus) exit_with_failure(report, gpus.error().message());
   report.gpus = std::move(*gpus);
 
   for (;; await_request()) {

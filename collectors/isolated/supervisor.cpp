@@ -87,7 +87,7 @@ void Supervisor::supervise() {
     auto child = found.libraries.empty()
                      ? Error{Fault::not_found, "found no such library"}
                      : ChildProcess::start(runtime_.name, found, path_exists(options_.dev_root + "/dxg"));
-    const auto failure = child ? run(**child) : child.error().message;
+    const auto failure = child ? run(**child) : child.error().message();
     if (!failure) {
       if (!await_end(**child) || !rest()) return;
       pause = timeouts_.first_restart_delay;
@@ -111,7 +111,7 @@ std::optional<std::string> Supervisor::run(ChildProcess& child) {
   while (true) {
     const bool starting = last.gpus.empty();
     auto report = child.receive(starting ? runtime_.start_timeout : timeouts_.read, stop_event_.get());
-    if (!report) return describe_failure(last, report.error().message);
+    if (!report) return describe_failure(last, report.error().message());
     last = std::move(*report);
     if (!last.library.empty()) publish_loaded();
     if (!last.failure.empty()) return describe_failure(last, last.failure);

@@ -44,21 +44,21 @@ class NvmlCollector : public Collector {
       api_ = *api;
     }
     unsigned count = 0;
-    if (const auto status = api_->count(&count)) return to_error(*api_, status, "count NVIDIA GPUs").message;
+    if (const auto status = api_->count(&count)) return to_error(*api_, status, "count NVIDIA GPUs").message();
     std::string note = count == 0 ? "the NVIDIA driver has no GPU" : "";
     for (unsigned index = 0; index < count; ++index) {
       if (cards_.contains(index)) continue;
       if (const auto card = identify_card(api_, index, options_)) {
         cards_[index] = *card;
       } else {
-        note.append(note.empty() ? "" : "; ").append(card.error().message);
+        note.append(note.empty() ? "" : "; ").append(card.error().message());
       }
     }
     return note;
   }
 
   std::string explain(const Error& error) const {
-    if (error.fault != Fault::not_found) return error.message;
+    if (error.fault != Fault::not_found) return error.message();
     if (!expected_ && !path_exists(options_.proc_root + "/driver/nvidia")) return {};
     return "libnvidia-ml.so.1 is not installed: it comes with NVIDIA's driver, in the same package as nvidia-smi";
   }

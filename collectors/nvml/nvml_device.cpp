@@ -59,7 +59,7 @@ class NvidiaDevice : public Device {
     const auto sample = read_sample(api_, card_->handle);
     if (!sample) {
       publish_processes({});
-      return {.state = GpuState::unresponsive, .trouble = sample.error().message};
+      return {.state = GpuState::unresponsive, .trouble = sample.error().message()};
     }
     Reading reading{.sample = *sample};
     if (const auto cap = read_limit(api_, card_->handle)) reading.cap = *cap;
@@ -96,7 +96,7 @@ class NvidiaDevice : public Device {
     }
     if (const auto status = api_.set_limit_milliwatts(card_->handle, watts * 1000U)) {
       auto error = to_error(api_, status, "set the power limit");
-      if (status == kNoPermission) error.message += "; the driver wants root, with CAP_SYS_ADMIN";
+      if (status == kNoPermission) error.reason = error.message() + "; the driver wants root, with CAP_SYS_ADMIN";
       return error;
     }
     paused_until_ = {};

@@ -35,7 +35,7 @@ std::vector<Share> Accountant::shares_of(const Gpu& gpu, const Sample& sample, c
   const bool lists_processes =
       gpu.collector == CollectorKind::amdgpu || (gpu.collector == CollectorKind::nvml && !under_wsl_);
   const bool stale =
-      snapshot.is_outdated || std::ranges::count(snapshot.problems, "collector_stalled", &Problem::code) > 0;
+      snapshot.is_outdated || std::ranges::count(snapshot.problems, ProblemCode::collector_stalled, &Problem::code) > 0;
   if (view == snapshot.gpus.end() || !lists_processes || stale) return {Share{{GroupKind::unknown}}};
 
   std::vector<LiveJob> runs;

@@ -145,7 +145,7 @@ void JobRegistry::announce(const Job& job, EventType type, const std::string& ac
                         .type = type,
                         .gpu = job.gpus.size() == 1 ? job.gpus[0] : "",
                         .actor = actor,
-                        .message = fmt::format("job {} {}", job.id, what)});
+                        .reason = fmt::format("job {} {}", job.id, what)});
 }
 
 }  // namespace gpuwatt

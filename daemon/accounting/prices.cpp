@@ -80,7 +80,7 @@ Result<std::vector<PriceSpan>> parse_price_spans(const Json& body, WallTime now,
   std::vector<PriceSpan> spans;
   for (const Json& entry : body["prices"]) {
     const auto span = parse_price_span(entry, now, zone);
-    if (!span) return bad_input(fmt::format("prices[{}]: {}", spans.size(), span.error().message));
+    if (!span) return bad_input(fmt::format("prices[{}]: {}", spans.size(), span.error().message()));
     spans.push_back(*span);
   }
   std::ranges::sort(spans, {}, &PriceSpan::from);

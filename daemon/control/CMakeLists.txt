@@ -1,1 +1,1 @@
-gpuwatt_library(gpuwatt_control gpuwatt_collectors gpuwatt_policy gpuwatt_state gpuwatt_history)
+gpuwatt_library(gpuwatt_control gpuwatt_collectors gpuwatt_work gpuwatt_policy gpuwatt_state gpuwatt_history)

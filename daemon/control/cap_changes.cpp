@@ -12,7 +12,7 @@ Refusal out_of_range(const Gpu& gpu, std::int64_t watts, const Range& range) {
   if (advice.empty() && watts < range.lowest_watts) {
     advice = fmt::format(R"(The kernel driver sets this minimum from the board's firmware: ask for "min" to get {} W)",
                          range.lowest_watts);
-    if (!gpu.clock.advice.empty() && !gpu.integrated) advice += ". " + gpu.clock.advice;
+    if (!gpu.clock.advice.empty() && !gpu.integrated) advice += ". " + gpu.clock.advice.sentence();
   } else if (advice.empty()) {
     advice = fmt::format(R"(The board's firmware sets this maximum: ask for "max" to get {} W)", range.highest_watts);
   }

@@ -8,8 +8,9 @@ std::string CardController::clock_refusal() const {
   const ClockSupport& support = gpu_->clock;
   if (settings_->read_only) return "the daemon runs with --read-only";
   if (support.usable()) return clock_.refusal();
-  if (support.lever != ClockLever::none) return "it is not in clock_limits. " + support.advice;
-  return "gpuwatt has no safe way to limit this card's clock" + (support.advice.empty() ? "" : ". " + support.advice);
+  if (support.lever != ClockLever::none) return "it is not in clock_limits. " + support.advice.sentence();
+  return "gpuwatt has no safe way to limit this card's clock" +
+         (support.advice.empty() ? "" : ". " + support.advice.sentence());
 }
 
 void CardController::set_clock_goal(const Decision& decision, const Intents& intents, Instant now) {
@@ -29,7 +30,7 @@ void CardController::finish_clock_call(const DeviceCall& call, const Result<Cloc
   }
   if (request) request->must_read_clock = false;
   if (!result && result.error().fault == Fault::unavailable)
-    return enter(GpuState::unresponsive, result.error().message, now);
+    return enter(GpuState::unresponsive, result.error().message(), now);
   if (state() == GpuState::asleep) enter(GpuState::idle, "", now);
   clock_.take_reading(result, now);
 }
@@ -63,7 +64,7 @@ void CardController::add_clock_to_view(GpuView& view, const Intents& intents) co
   status.mhz = limit->mhz;
   status.method = limit->method;
   status.holding = limit->holding;
-  cap.reason += "; " + status.reason;
+  cap.reason = fmt::format("{}; {}", cap.reason, status.reason);
 }
 
 }  // namespace gpuwatt

@@ -22,7 +22,7 @@ CardController::CardController(std::shared_ptr<const Gpu> gpu, const ControlSett
 
 std::string CardController::refusal() const {
   if (settings_->read_only) return "the daemon runs with --read-only";
-  if (!gpu_->cap_refusal.empty() || !cap_read_at_) return gpu_->cap_refusal;
+  if (!gpu_->cap_refusal.empty() || !cap_read_at_) return gpu_->cap_refusal.sentence();
   const auto limits = range();
   if (!limits) return "the driver gives no usable range for this card's cap";
   if (limits->lowest_watts < limits->highest_watts) return {};
@@ -47,9 +47,9 @@ bool CardController::write_due(const Reconciler& setpoint, Instant now) const {
   return state() != GpuState::asleep && !setpoint.backing_off(now);
 }
 
-void CardController::update(const DetectedGpu& found) {
+void CardController::update(const DetectedGpu& found, Instant now) {
   gpu_ = found.gpu;
-  processes_ = found.processes;
+  work_.take_holders(found.processes, found.sees_all_processes, now);
 }
 
 void CardController::rebind() {
@@ -61,7 +61,7 @@ void CardController::rebind() {
 
 void CardController::mark_gone(Instant now) {
   rebind();
-  processes_.clear();
+  work_.take_holders({}, true, now);
   enter(GpuState::gone, "its driver no longer lists it", now);
 }
 
@@ -116,6 +116,7 @@ void CardController::enter(GpuState state, const std::string& trouble, Instant n
   }
   if (reachable()) return;
   sample_ = {};
+  work_.take_sample(*gpu_, state, sample_, limits_, now);
   sampled_.reset();
 }
 
@@ -145,9 +146,12 @@ void CardController::finish_read(const Reading& reading, Instant now) {
   if (limits_clock() && state() == GpuState::active) clock_.take_sample(reading.sample, now);
   sample_ = reading.sample;
   sampled_ = now;
-  recorder_->record(gpu_, {now.wall, sample_, reading.cap ? reading.cap->watts : std::nullopt,
-                           state() == GpuState::active ? energy_.add(now.uptime, sample_) : std::nullopt,
-                           reading.clock ? clock_.limit_mhz() : std::nullopt, clock_.goal().watts});
+  work_.take_sample(*gpu_, state(), sample_, limits_, now);
+  recorder_->record(gpu_,
+                    {now.wall, sample_, reading.cap ? reading.cap->watts : std::nullopt,
+                     state() == GpuState::active ? energy_.add(now.uptime, sample_) : std::nullopt,
+                     reading.clock ? clock_.limit_mhz() : std::nullopt, clock_.goal().watts},
+                    work_);
   watch_overshoot(now);
   if (const auto event = heat_.update(*gpu_, state(), sample_)) announce(now, *event, heat_.description());
 }
@@ -159,7 +163,7 @@ void CardController::finish_cap_read(const Result<CapReading>& result, Instant n
     take_limits(*result, now);
     cap_.observe(result->watts);
   } else if (result.error().fault == Fault::unavailable) {
-    enter(GpuState::unresponsive, result.error().message, now);
+    enter(GpuState::unresponsive, result.error().message(), now);
   }
   if (!request) return;
   request->must_read_cap = false;
@@ -178,7 +182,7 @@ void CardController::finish_write(const DeviceCall& call, const Result<CapReadin
       cap_.finish_write(call.watts, result ? Result(result->watts) : result.error(),
                         requested ? Cause::request : (saved ? Cause::saved_intent : Cause::other), now);
   if (requested) request->failure = outcome.error;
-  if (outcome.first_refusal) announce(now, EventType::cap_failed, outcome.error->message);
+  if (outcome.first_refusal) announce(now, EventType::cap_failed, outcome.error->message());
   if (outcome.error) return;
   over_cap_since_.reset();
 
@@ -190,7 +194,7 @@ void CardController::finish_write(const DeviceCall& call, const Result<CapReadin
   event.new_watts = call.watts;
   if (outcome.reapplied) {
     event.type = EventType::cap_reapplied;
-    event.message = fmt::format("found at {} and put back to {} W: {}", was, call.watts, why);
+    event.reason = fmt::format("found at {} and put back to {} W: {}", was, call.watts, why);
   } else if (by_policy) {
     event.actor = source.text();
   }
@@ -209,7 +213,7 @@ void CardController::credit_request(Event& event) const {
   if (!request->must_write) return;
   event.type = EventType::cap_set;
   if (request->asked_watts != event.new_watts)
-    event.message += fmt::format("; {} W was asked for", *request->asked_watts);
+    event.reason = fmt::format("{}; {} W was asked for", event.reason, *request->asked_watts);
 }
 
 void CardController::watch_overshoot(Instant now) {
@@ -226,8 +230,8 @@ void CardController::watch_overshoot(Instant now) {
            fmt::format("draws {:.0f} W although its cap reads {} W; setting the cap again rewrites it", *power, *held));
 }
 
-void CardController::announce(Instant now, EventType type, std::string message) {
-  recorder_->announce(make_event(now, type, gpu_->id, std::move(message)));
+void CardController::announce(Instant now, EventType type, Reason reason) {
+  recorder_->announce(make_event(now, type, gpu_->id, std::move(reason)));
 }
 
 CardFacts CardController::facts(const IntentStore& intents) const {
@@ -243,7 +247,8 @@ CardFacts CardController::facts(const IntentStore& intents) const {
           .fallback_watts = fallback_watts(),
           .sampled_at = sampled_ ? sampled_->uptime : Duration(),
           .sample = sample_,
-          .processes = processes_,
+          .working = work_.working(),
+          .processes = work_.holders(),
           .intents = intents.saved(key_).cap,
           .lease = intents.lease(key_),
           .clock_shortfall = clock_.shortfall()};
@@ -257,13 +262,15 @@ GpuView CardController::view(const IntentStore& intents, const Decision& decisio
                {},
                {},
                energy_.total_joules(),
-               processes_,
+               work_.holders(),
                intents.lease(key_),
                cap_.counters()};
   // After the machine or the daemon was suspended, the latest sample is an old one.
   if (sampled_ && now.uptime - sampled_->uptime <= 2 * settings_->interval + kMaxCallTimeout) {
     view.sampled = sampled_->wall;
     view.sample = sample_;
+    view.working = work_.working();
+    view.idle_since = work_.idle_since();
   }
   const Intents asked = intents.saved(key_).cap;
   const auto timed = view.lease ? view.lease->cap : asked.temporary;

@@ -66,7 +66,7 @@ class CardController {
   CardFacts facts(const IntentStore& intents) const;
   GpuView view(const IntentStore& intents, const Decision& decision, Instant now) const;
 
-  void update(const DetectedGpu& found);
+  void update(const DetectedGpu& found, Instant now);
   /// A new Device has taken the old one's place. The result of a call that was under way will never come.
   void rebind();
   void mark_gone(Instant now);
@@ -96,7 +96,7 @@ class CardController {
   void finish_clock_call(const DeviceCall& call, const Result<ClockReading>& result, Instant now);
   void add_clock_to_view(GpuView& view, const Intents& intents) const;
   void watch_overshoot(Instant now);
-  void announce(Instant now, EventType type, std::string message);
+  void announce(Instant now, EventType type, Reason reason);
 
   std::shared_ptr<const Gpu> gpu_;
   CardKey key_;
@@ -114,7 +114,7 @@ class CardController {
 
   std::optional<Instant> sampled_;
   Sample sample_;
-  std::vector<Process> processes_;
+  work::CardWork work_;
   EnergyMeter energy_;
   CapReading reading_;
   CapReading limits_;                       ///< `reading_`, with a limit that read blank kept from before.

@@ -94,7 +94,7 @@ void ClockController::rebind() {
 
 void ClockController::take_reading(const Result<ClockReading>& reading, Instant now) {
   if (!reading) {
-    unreadable_ = reading.error().message;
+    unreadable_ = reading.error().message();
     return interrupt();
   }
   if (claim_) check_for_foreign_change(*reading, now);
@@ -166,8 +166,8 @@ std::optional<Error> ClockController::finish_write(const ClockWrite& write, cons
   if (outcome.error) {
     const Error error = result ? *outcome.error : result.error();
     rewrite_ = true;
-    if (error.fault == Fault::conflict) stopped_ = error.message;
-    if (error.fault != Fault::unavailable && stopped_.empty()) count_failure(error.message, now);
+    if (error.fault == Fault::conflict) stopped_ = error.message();
+    if (error.fault != Fault::unavailable && stopped_.empty()) count_failure(error.message(), now);
     return error;
   }
   rewrite_ = false;

@@ -92,14 +92,13 @@ class Controller::Loop final : public Recorder {
 
   Duration since_last_step() const { return std::chrono::floor<Duration>(Steady::now() - last_step_.load()); }
 
-  void record(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& sample) override {
-    history_.append(gpu, sample,
-                    listeners_.on_sample ? listeners_.on_sample(*gpu, sample, *snapshot()) : std::vector<Share>());
+  void record(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& sample, const work::CardWork& work) override {
+    listeners_.on_sample(gpu, sample, work);
   }
 
   void announce(Event event) override {
     spdlog::log(severity_of(event.type) == Severity::warning ? spdlog::level::warn : spdlog::level::info, "{}{}{}{}",
-                event.gpu, event.gpu.empty() ? "" : ": ", event.message,
+                event.gpu, event.gpu.empty() ? "" : ": ", event.reason,
                 event.actor == "daemon" ? "" : " (" + event.actor + ")");
     const Event stored = history_.add_event(std::move(event));
     if (listeners_.on_event) listeners_.on_event(stored);
@@ -182,7 +181,7 @@ class Controller::Loop final : public Recorder {
     for (const Scanner& scanner : scanners_) {
       if (scanner.busy && Steady::now() - scanner.began > kScanTimeout)
         snapshot->problems.push_back(
-            {"collector_stalled", scanner.name + " has stopped looking for cards and processes"});
+            {ProblemCode::collector_stalled, scanner.name + " has stopped looking for cards and processes"});
     }
     {
       const std::lock_guard lock(snapshot_mutex_);

@@ -19,8 +19,7 @@ class Controller {
     std::function<void(const Snapshot&)> on_round;
     std::function<void(const Event&)> on_event;
     ReadingListener on_reading;
-    /// Says who used a sample's energy. The snapshot is the one before the sample.
-    std::function<std::vector<Share>(const Gpu&, const SampleRecord&, const Snapshot&)> on_sample;
+    std::function<void(const std::shared_ptr<const Gpu>&, const SampleRecord&, const work::CardWork&)> on_sample;
   };
 
   Controller(const ControlSettings& settings, std::vector<std::shared_ptr<Collector>> collectors, StateFile state_file,

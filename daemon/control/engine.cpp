@@ -1,5 +1,8 @@
 #include "daemon/control/engine.hpp"
 
+#include "protocol/wording/caps.hpp"
+#include "protocol/wording/policies.hpp"
+
 namespace gpuwatt {
 namespace {
 
@@ -58,7 +61,7 @@ std::optional<std::size_t> Engine::add_or_update(const std::string& collector, c
     card.request = std::exchange(card, CardController(found.gpu, settings_, intents_, *recorder_)).request;
     owner.binding.reset();
   }
-  card.update(found);
+  card.update(found, now);
   if (std::exchange(owner.binding, found.binding) == found.binding) return index;
   devices_->attach(index, found);
   card.rebind();
@@ -166,13 +169,13 @@ void Engine::follow_clock(Instant now) {
                   jump > 0s ? "forward" : "back", format_duration(std::chrono::round<std::chrono::seconds>(size)));
   announce(now, EventType::clock_step, "", message);
   if (size >= kUnhealthyClockStep)
-    clock_problem_.emplace(now.uptime + kClockProblemSpan, Problem{"clock_step", message});
+    clock_problem_.emplace(now.uptime + kClockProblemSpan, Problem{ProblemCode::clock_step, message});
 }
 
 void Engine::end_expired(const CardKey& card, Instant now) {
   if (const auto lease = intents_.lease(card); lease && lease->cap.expires <= now.wall) {
     intents_.set_lease(card, std::nullopt);
-    announce(now, EventType::lease_lapsed, card.first, lease->holder + " did not renew its lease");
+    announce(now, EventType::lease_lapsed, card.first, why::lease_lapsed(lease->holder).about(card.first));
   }
   if (const auto timed = intents_.saved(card).cap.temporary; timed && timed->expires <= now.wall) {
     intents_.amend(card, [](SavedCard& saved) { saved.cap.temporary.reset(); });
@@ -187,7 +190,7 @@ void Engine::end_expired_policies(Instant now) {
   for (auto next = saved.begin(); next != saved.end();) {
     const auto& [name, policy] = *next++;
     if (!policy.expires || *policy.expires > now.wall) continue;
-    announce(now, EventType::policy_expired, "", "policy " + name + " has ended, and is removed");
+    announce(now, EventType::policy_expired, "", why::policy_expired(name).about(name));
     intents_.drop_policy(std::string(name));
   }
 }
@@ -221,13 +224,13 @@ Snapshot Engine::snapshot(Instant now) const {
     const CardController& card = cards_[index];
     snapshot.gpus.emplace_back(card.view(intents_, decision(index), now)).index = index;
     if (card.health().known() && card.state() == GpuState::unresponsive)
-      snapshot.problems.push_back({"gpu_unresponsive", card.gpu().id + ": " + card.health().trouble()});
+      snapshot.problems.push_back({ProblemCode::gpu_unresponsive, card.gpu().id + ": " + card.health().trouble()});
     if (card.reachable() && card.heat().overheating())
-      snapshot.problems.push_back({"gpu_overheating", card.gpu().id + " " + card.heat().description()});
+      snapshot.problems.push_back({ProblemCode::gpu_overheating, card.gpu().id + " " + card.heat().description()});
     if (!card.cap().error().empty())
-      snapshot.problems.push_back({"cap_failing", card.gpu().id + ": " + card.cap().error()});
+      snapshot.problems.push_back({ProblemCode::cap_failing, card.gpu().id + ": " + card.cap().error()});
     if (const auto trouble = card.clock().trouble(); !trouble.empty())
-      snapshot.problems.push_back({"clock_limit_stopped", card.gpu().id + ": " + trouble});
+      snapshot.problems.push_back({ProblemCode::clock_limit_stopped, card.gpu().id + ": " + trouble});
   }
   for (std::size_t index = 0; index < plan_.states.size(); ++index) {
     snapshot.policies.push_back(intents_.policies()[index].reply(plan_.states[index]));
@@ -237,8 +240,8 @@ Snapshot Engine::snapshot(Instant now) const {
   return snapshot;
 }
 
-void Engine::announce(Instant now, EventType type, const std::string& gpu, std::string message) {
-  recorder_->announce(make_event(now, type, gpu, std::move(message)));
+void Engine::announce(Instant now, EventType type, const std::string& gpu, Reason reason) {
+  recorder_->announce(make_event(now, type, gpu, std::move(reason)));
 }
 
 }  // namespace gpuwatt

@@ -62,7 +62,7 @@ class Engine {
   void announce_reachability(Instant now);
   void enforce(std::size_t index, Instant now);
   void enforce_clock(std::size_t index, Instant now);
-  void announce(Instant now, EventType type, const std::string& gpu, std::string message);
+  void announce(Instant now, EventType type, const std::string& gpu, Reason reason);
 
   ControlSettings settings_;
   Devices* devices_;

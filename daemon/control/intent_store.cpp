@@ -40,8 +40,8 @@ std::optional<Lease> IntentStore::lease(const CardKey& card) const {
 
 std::vector<Problem> IntentStore::problems(Instant now) const {
   auto problems = policy_problems_;
-  if (!state_.damage.empty()) problems.push_back({"state_damaged", state_.damage});
-  if (const auto stalled = stall(now)) problems.push_back({"state_stalled", stalled->message});
+  if (!state_.damage.empty()) problems.push_back({ProblemCode::state_damaged, state_.damage});
+  if (const auto stalled = stall(now)) problems.push_back({ProblemCode::state_stalled, stalled->message()});
   return problems;
 }
 
@@ -140,8 +140,8 @@ void IntentStore::merge_policies() {
     if (find_policy(name) != nullptr) continue;
     auto policy = parse_policy(name, Json::parse(entry.json));
     if (!policy) {
-      policy_problems_.push_back(
-          {"policy_unusable", fmt::format("saved policy {} is not in force: {}", name, policy.error().message)});
+      policy_problems_.push_back({ProblemCode::policy_unusable,
+                                  fmt::format("saved policy {} is not in force: {}", name, policy.error().message)});
       continue;
     }
     policy->models = entry.models;

@@ -74,11 +74,11 @@ Reconciler::Outcome Reconciler::finish_write(int written, const Result<std::opti
 
 Reconciler::Outcome Reconciler::fail(int written, const Error& error, Instant now) {
   state_ = State::awaiting_read_back;
-  const Error failure{error.fault, fmt::format("cannot set {} {}: {}", written, unit_, error.message)};
+  const Error failure{error.fault, fmt::format("cannot set {} {}: {}", written, unit_, error.message())};
   if (error.fault == Fault::unavailable) return {failure};  // No refusal: the card fell asleep or is resetting.
   ++counters_.write_errors;
   refused_at_ = now.uptime;
-  error_ = failure.message;
+  error_ = failure.message();
   return {failure, ++refusals_ == 1};
 }
 

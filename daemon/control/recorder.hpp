@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "daemon/history/records.hpp"
+#include "daemon/work/card_work.hpp"
 
 namespace gpuwatt {
 
@@ -10,13 +11,13 @@ namespace gpuwatt {
 class Recorder {
  public:
   virtual ~Recorder() = default;
-  virtual void record(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& sample) = 0;
+  virtual void record(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& sample,
+                      const work::CardWork& work) = 0;
   virtual void announce(Event event) = 0;
 };
 
-inline Event make_event(Instant now, EventType type, std::string gpu, std::string message,
-                        std::string actor = "daemon") {
-  return {0, now.wall, type, std::move(gpu), std::move(actor), std::move(message)};
+inline Event make_event(Instant now, EventType type, std::string gpu, Reason reason, std::string actor = "daemon") {
+  return {0, now.wall, type, std::move(gpu), std::move(actor), std::move(reason)};
 }
 
 }  // namespace gpuwatt

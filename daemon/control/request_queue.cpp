@@ -175,7 +175,7 @@ bool RequestQueue::finish(Entry& entry, const RequestContext& context) {
     const bool sets = asks_for_a_cap(entry.request) || std::holds_alternative<SetClock>(entry.request.change);
     if (failure && failure->fault != Fault::unavailable && sets) {
       outcome.refusal =
-          Refusal{{failure->fault, fmt::format("{}: {}. The request was not kept", id, failure->message)}};
+          Refusal{{failure->fault, fmt::format("{}: {}. The request was not kept", id, failure->message())}};
       roll_back(entry, outcome.card, context);
       continue;
     }

@@ -19,7 +19,7 @@ Snapshot Snapshot::outdated() const {
     if (auto& limit = view.cap.clock_limit) limit = {limit->mhz, limit->method};
   }
   for (PolicyReply& policy : unknown.policies) policy.status = {.reason = why};
-  unknown.problems.push_back({"control_stalled", why});
+  unknown.problems.push_back({ProblemCode::control_stalled, why});
   return unknown;
 }
 

@@ -24,6 +24,8 @@ struct GpuView {
   PowerCap cap;
   WriteCounters clock_counters;
   ClockStatus clock;
+  std::optional<bool> working;
+  std::optional<WallTime> idle_since;
 };
 
 struct Snapshot {

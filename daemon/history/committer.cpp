@@ -47,7 +47,7 @@ Committer::Committer(std::string path, Backlog& backlog, std::function<Instant()
 
 void Committer::close() {
   if (commit_all({})) static_cast<void>(write(roll_up_everything));
-  if (problem_) spdlog::warn("what the history held in memory may be lost: {}", problem_->detail);
+  if (problem_) spdlog::warn("what the history held in memory may be lost: {}", problem_->reason.sentence());
   if (!damage_) file_.close();
 }
 
@@ -84,7 +84,7 @@ Outcome Committer::ensure_open() {
 
 Outcome Committer::replace_damaged(const Failure& damage) {
   const auto moved = file_.move_aside();
-  if (!moved) return Failure{FailureKind::damaged, fmt::format("{}; {}", damage.cause, moved.error().message)};
+  if (!moved) return Failure{FailureKind::damaged, fmt::format("{}; {}", damage.cause, moved.error().message())};
 
   const Instant now = now_();
   const std::string message = fmt::format("the history {} was damaged ({}): it is now {}, and a new one was started",
@@ -92,11 +92,11 @@ Outcome Committer::replace_damaged(const Failure& damage) {
   spdlog::error("{}", message);
   if (!clock_) backlog_.skip_event_ids(unix_ms(now.wall));
   const Event event =
-      backlog_.add_event({.time = now.wall, .type = EventType::history_damaged, .actor = "daemon", .message = message});
+      backlog_.add_event({.time = now.wall, .type = EventType::history_damaged, .actor = "daemon", .reason = message});
   if (on_damage_) on_damage_(event);
   {
     const std::lock_guard state(state_mutex_);
-    replacement_ = {"history_damaged", message};
+    replacement_ = {ProblemCode::history_damaged, message};
     replacement_uptime_ = now.uptime;
     replaced_path_ = *moved;
   }
@@ -168,7 +168,8 @@ bool Committer::prune(const Retention& retention) {
 Status Committer::write(const std::function<void(Database&)>& work) {
   const std::lock_guard writing(write_mutex_);
   const WriteTimer timer(write_began_, now_().uptime);
-  if (auto opened = ensure_open(); !opened) return Error{Fault::storage, file_.explain(opened.error()).detail};
+  if (auto opened = ensure_open(); !opened)
+    return Error{Fault::storage, file_.explain(opened.error()).reason.sentence()};
   Database& database = *file_.writer();
   // Unlike samples, this is acknowledged to someone, so it must outlive a power cut.
   database.execute("PRAGMA synchronous = FULL; BEGIN IMMEDIATE");
@@ -211,7 +212,7 @@ Error Committer::handle_failure(const Failure& failure) {
     const std::lock_guard state(state_mutex_);
     damage_ = failure;
   }
-  return {Fault::storage, file_.explain(failure).detail};
+  return {Fault::storage, file_.explain(failure).reason.sentence()};
 }
 
 void Committer::end_replacement_notice() {
@@ -229,13 +230,14 @@ void Committer::set_problem(std::optional<Problem> problem) {
   std::unique_lock state(state_mutex_);
   const std::optional<Problem> before = std::exchange(problem_, problem);
   state.unlock();
-  if (problem && (!before || before->code != problem->code)) spdlog::warn("{}", problem->detail);
+  if (problem && (!before || before->code != problem->code)) spdlog::warn("{}", problem->reason.sentence());
   if (before && !problem) spdlog::info("the history {} is being written again", file_.path());
 }
 
 Error Committer::unavailable() const {
   const std::lock_guard state(state_mutex_);
-  return {Fault::storage, problem_ ? problem_->detail : fmt::format("the history {} is not open", file_.path())};
+  return {Fault::storage,
+          problem_ ? problem_->reason.sentence() : fmt::format("the history {} is not open", file_.path())};
 }
 
 std::vector<Problem> Committer::problems() const {
@@ -247,7 +249,7 @@ std::vector<Problem> Committer::problems() const {
     problems.push_back(file_.explain(*damage_));
   }
   if (now_().uptime - kWriteTimeout > write_began_.load())
-    problems.push_back({"history_stalled", "the disk does not answer a write to the history"});
+    problems.push_back({ProblemCode::history_stalled, "the disk does not answer a write to the history"});
   if (replacement_ && now_().uptime - replacement_uptime_ < kReplacementNotice) problems.push_back(*replacement_);
   return problems;
 }

@@ -93,8 +93,8 @@ void write_events(Database& database, const std::vector<Event>& events) {
                    insert_sql("INSERT", "event_rows", "id, time_ms, type, gpu, actor, message, old_watts, new_watts"));
   for (const Event& event : events) {
     id = std::max(id + 1, event.id);
-    insert.with(id, unix_ms(event.time), name_of(event.type), event.gpu, event.actor, event.message, event.old_watts,
-                event.new_watts);
+    insert.with(id, unix_ms(event.time), name_of(event.type), event.gpu, event.actor, event.reason.sentence(),
+                event.old_watts, event.new_watts);
     insert.run();
   }
 }

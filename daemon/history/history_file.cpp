@@ -153,25 +153,26 @@ std::int64_t HistoryFile::log_bytes() const {
 }
 
 Problem HistoryFile::explain(const Failure& failure) const {
-  const auto problem = [&](const char* code, std::string_view what, std::string_view advice) {
+  const auto problem = [&](ProblemCode code, std::string_view what, std::string_view advice) {
     return Problem{code, fmt::format("the history {} {} ({}): {}", path_, what, failure.cause, advice)};
   };
   switch (failure.kind) {
     case FailureKind::locked:
-      return problem("history_locked", "is locked by another program", "end that program's transaction");
+      return problem(ProblemCode::history_locked, "is locked by another program", "end that program's transaction");
     case FailureKind::held_by_reader:
-      return problem("history_locked", "is held by a reader", "end that program's transaction");
+      return problem(ProblemCode::history_locked, "is held by a reader", "end that program's transaction");
     case FailureKind::full:
-      return problem("history_disk_full", "cannot grow because the disk is full", "free some space");
+      return problem(ProblemCode::history_disk_full, "cannot grow because the disk is full", "free some space");
     case FailureKind::read_only:
-      return problem("history_read_only", "is read-only", "let the daemon write to it and to its folder");
+      return problem(ProblemCode::history_read_only, "is read-only", "let the daemon write to it and to its folder");
     case FailureKind::damaged:
-      return problem("history_damaged", "is damaged", "a new one takes its place once it has been moved aside");
+      return problem(ProblemCode::history_damaged, "is damaged",
+                     "a new one takes its place once it has been moved aside");
     case FailureKind::newer_format:
-      return problem("history_newer_format", "is from a newer gpuwatt and is left untouched",
+      return problem(ProblemCode::history_newer_format, "is from a newer gpuwatt and is left untouched",
                      "upgrade gpuwatt, or move the file away");
     default:
-      return problem("history_error", "cannot be used", "check the disk and the folder");
+      return problem(ProblemCode::history_error, "cannot be used", "check the disk and the folder");
   }
 }
 

@@ -23,6 +23,12 @@ struct Retention {
   std::int64_t max_bytes = 2 * kGibibyte;
 };
 
+/// What the cap saved over one sample, against doing the same work at the card's own cap.
+struct Saving {
+  double joules = 0;  ///< Negative where the work took more energy.
+  double lost_seconds = 0;
+};
+
 struct SampleRecord {
   WallTime time;
   Sample sample;
@@ -30,6 +36,7 @@ struct SampleRecord {
   std::optional<double> energy_joules;  ///< Used since this GPU's previous sample; empty after a gap.
   std::optional<int> clock_limit_mhz;
   std::optional<int> clock_target_watts;  ///< A target under the lowest cap.
+  std::optional<Saving> saving;           ///< Empty unless a curve is known for the program that worked.
 };
 
 /// A part of a list of events or reports: those with an id in (after, before) and a time in [from, to).

@@ -32,8 +32,8 @@ std::string_view advice_for(EventType type) {
 std::string text_of(const Message& message, const Sender& sender) {
   const Event& event = message.event;
   std::string text = fmt::format("{}{}{}: {}{}\n{}, {}", sender.hostname, message.card.empty() ? "" : ", ",
-                                 message.card, printable(event.message.substr(0, kMaxEventBytes)),
-                                 event.message.size() > kMaxEventBytes ? "..." : "", event.type,
+                                 message.card, printable(event.reason.sentence().substr(0, kMaxEventBytes)),
+                                 event.reason.sentence().size() > kMaxEventBytes ? "..." : "", event.type,
                                  cctz::format("%Y-%m-%d %H:%M:%S %Z", event.time, sender.zone));
   if (const auto advice = advice_for(event.type); !advice.empty()) text += fmt::format("\n{}", advice);
   if (message.flapping) text += "\nThis has come back. More of it will be folded into one message.";

@@ -20,7 +20,7 @@ std::vector<Message> load_messages(const std::string& path) {
   const auto text = read_file(path);
   const auto json = text ? parse_json(*text) : text.error();
   if (json) return decode<std::vector<Message>>(*json);
-  if (json.error().fault != Fault::not_found) spdlog::warn("{}: {}", path, json.error().message);
+  if (json.error().fault != Fault::not_found) spdlog::warn("{}: {}", path, json.error().message());
   return {};
 }
 
@@ -79,14 +79,14 @@ class Notifier::Delivery {
     if (waiting.empty()) {
       ::unlink(path_.c_str());
     } else if (const auto saved = replace_file(path_, dump_json(encode(waiting)), 0600); !saved) {
-      spdlog::warn("waiting notifications would not outlive a restart: {}", saved.error().message);
+      spdlog::warn("waiting notifications would not outlive a restart: {}", saved.error().message());
     }
   }
 
   std::optional<Problem> problem() const {
     const std::lock_guard lock(mutex_);
     if (failure_.empty()) return std::nullopt;
-    return Problem{"notify_failing", failure_};
+    return Problem{ProblemCode::notify_failing, failure_};
   }
 
  private:
@@ -171,7 +171,7 @@ Status Notifier::test(const std::string& name, std::function<void(const NotifyTe
     const Message message{{.time = Instant::now().wall,
                            .type = EventType::test,
                            .actor = "daemon",
-                           .message = "this is a test of gpuwatt's notifications; there is nothing to do"}};
+                           .reason = "this is a test of gpuwatt's notifications; there is nothing to do"}};
     std::vector<std::future<WebhookReply>> replies;
     replies.reserve(targets.size());
     for (const Target& target : targets) {

@@ -16,7 +16,7 @@ std::string cause_of(const Event& event) {
   if (type == EventType::gpu_gone) return fmt::format("{} {}", EventType::gpu_unresponsive, event.gpu);
   // These start with their subject: "job 12", "policy cool".
   const bool names_subject = event.gpu.empty() || type == EventType::job_failed || type == EventType::stalled;
-  const std::string& text = event.message;
+  const std::string& text = event.reason.sentence();
   return fmt::format("{} {}", type,
                      names_subject ? text.substr(0, text.find(' ', text.find(' ') + 1)) : std::string(event.gpu));
 }

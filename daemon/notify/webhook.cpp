@@ -23,7 +23,7 @@ std::size_t keep_start(char* data, std::size_t /*size*/, std::size_t count, void
 
 WebhookReply post(const Target& target, const Payload& payload) {
   const Result<Curl>& curl = libcurl();
-  if (!curl) return {.summary = curl.error().message};
+  if (!curl) return {.summary = curl.error().message()};
   curl_slist* list = curl->append(nullptr, "Expect:");
   for (const std::string& header : payload.headers) list = curl->append(list, header.c_str());
   if (!target.token.empty()) list = curl->append(list, ("Authorization: Bearer " + target.token).c_str());

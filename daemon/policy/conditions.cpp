@@ -11,7 +11,7 @@ namespace gpuwatt {
 namespace {
 
 std::optional<Schedule> read_schedule(const When& when, Fields& fields) {
-  const auto& [days, from, to, zone, process, user, price_above] = when;
+  const auto& [months, days, from, to, zone, process, user, working, price_above] = when;
   if (from.has_value() != to.has_value()) fields.fail(from ? "from" : "to", "a window needs both from and to");
   if (!days && !from) {
     if (zone) fields.fail("zone", "means nothing without days, or from and to");
@@ -93,12 +93,14 @@ std::optional<double> read_typed_number(Fields& fields, std::string_view key, do
 Result<Conditions, FieldError> parse_conditions(const Json& object, When& given) {
   constexpr double kMaxPrice = 1e6;
   Fields fields(object, {"days", "from", "to", "zone", "process", "user", "price_above"});
-  given = {read_days(fields),
+  given = {{},
+           read_days(fields),
            fields.text("from"),
            fields.text("to"),
            fields.text("zone"),
            fields.text("process"),
            fields.text("user"),
+           {},
            read_typed_number(fields, "price_above", -kMaxPrice, kMaxPrice)};
   Conditions conditions{read_schedule(given, fields), given.process.value_or(""), given.user.value_or(""),
                         given.price_above};

@@ -33,6 +33,7 @@ struct CardFacts {
   std::optional<int> fallback_watts;    ///< The most that it may draw after a reset.
   Duration sampled_at{};
   Sample sample;
+  std::optional<bool> working;
   std::span<const Process> processes;
   Intents intents;
   std::optional<Lease> lease;

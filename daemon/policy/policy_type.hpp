@@ -45,7 +45,7 @@ struct PolicyHandler {
 const PolicyHandler& handler_of(PolicyType type);
 
 /// Sets a policy's state, unless it has a graver one already.
-void report_state(PolicyState& status, PolicyPhase state, std::string reason);
+void report_state(PolicyState& status, PolicyPhase state, Reason reason);
 
 /// Completes a policy's status once its ceilings are known: whether the cards are really under them.
 void complete_status(const Policy& policy, const Facts& facts, PolicyState& status);

@@ -20,7 +20,7 @@ void report_card(const CardFacts& card, PolicyState& status) {
 
 }  // namespace
 
-void report_state(PolicyState& status, PolicyPhase state, std::string reason) {
+void report_state(PolicyState& status, PolicyPhase state, Reason reason) {
   if (state <= status.state) return;
   status.state = state;
   status.reason = std::move(reason);
@@ -39,7 +39,7 @@ void complete_status(const Policy& policy, const Facts& facts, PolicyState& stat
   if (policy.conditions.price_above && !facts.price_per_kwh)
     status.warnings.emplace_back("no price of energy is known, so price_above is never met");
   for (const std::string& id : missing_ids(policy, facts.cards)) {
-    status.reason += "; there is no card " + printable(id);
+    status.reason = fmt::format("{}; there is no card {}", status.reason, printable(id));
     if (applies) report_state(status, PolicyPhase::waiting_for_card, status.reason);
   }
 }

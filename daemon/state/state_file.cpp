@@ -138,14 +138,14 @@ SavedState StateFile::load() {
   found_damaged_ = static_cast<bool>(aside);
   if (aside) {
     SavedState empty{.damage = fmt::format("{} was damaged ({}) and is now {}: set the caps and policies again", path_,
-                                           error.message, *aside)};
+                                           error.message(), *aside)};
     (void)save(empty);
     return empty;
   }
   untouchable_ = true;
-  problem_ = {error.fault == Fault::not_supported ? "state_newer" : "state_unreadable",
-              fmt::format("{} is left untouched and its caps are not in force: {}", path_, error.message)};
-  spdlog::error("{}", problem_->detail);
+  problem_ = {error.fault == Fault::not_supported ? ProblemCode::state_newer : ProblemCode::state_unreadable,
+              fmt::format("{} is left untouched and its caps are not in force: {}", path_, error.message())};
+  spdlog::error("{}", problem_->reason.sentence());
   return {};
 }
 
@@ -154,14 +154,14 @@ bool StateFile::needs_saving() const {
 }
 
 Status StateFile::save(const SavedState& state) {
-  if (untouchable_) return Error{Fault::storage, problem_->detail};
+  if (untouchable_) return Error{Fault::storage, problem_->reason.sentence()};
   const Status written = write(state_to_text(state, boot_id_));
-  if (!written && !problem_) spdlog::error("{}", written.error().message);
+  if (!written && !problem_) spdlog::error("{}", written.error().message());
   if (written && problem_) spdlog::info("{} can be saved again", path_);
   problem_.reset();
   if (written) return {};
-  problem_ = {"state_unwritable", "caps and policies cannot be saved: " + written.error().message};
-  return Error{Fault::storage, problem_->detail};
+  problem_ = {ProblemCode::state_unwritable, "caps and policies cannot be saved: " + written.error().message()};
+  return Error{Fault::storage, problem_->reason.sentence()};
 }
 
 // A new file frees the old one's blocks, which may be half of the reserve. So it comes first only while that is whole.

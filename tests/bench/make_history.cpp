@@ -207,6 +207,6 @@ Status make_history(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   const gpuwatt::Status done = gpuwatt::make_history({argv + 1, argv + argc});
-  if (!done) fmt::print(stderr, "{}\n", done.error().message);
+  if (!done) fmt::print(stderr, "{}\n", done.error().message());
   return done ? 0 : 1;
 }

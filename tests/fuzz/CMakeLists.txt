@@ -39,7 +39,7 @@ gpuwatt_fuzzer(prices daemon/accounting/prices.cpp common/json_fields.cpp protoc
 gpuwatt_fuzzer(cgroup collectors/process_origin.cpp collectors/processes.cpp)
 gpuwatt_fuzzer(command_line collectors/processes.cpp)
 gpuwatt_fuzzer(clock_text collectors/amdgpu/clock_text.cpp)
-gpuwatt_fuzzer(slurm apps/gpuwatt/command_line/slurm_text.cpp)
+gpuwatt_fuzzer(slurm tools/slurm/slurm_text.cpp)
 file(GLOB progress_sources RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tools/measure/progress/*.cpp)
 gpuwatt_fuzzer(progress ${progress_sources})
 target_link_libraries(fuzz_progress PRIVATE ${PCRE2_LIBRARY})

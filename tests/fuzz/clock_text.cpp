@@ -6,7 +6,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using gpuwatt::require;
   const auto text = gpuwatt::as_text(data, size);
   if (const auto table = gpuwatt::amdgpu::parse_overdrive(text); !table) {
-    require(!table.error().message.empty(), "a refusal has a reason");
+    require(!table.error().message().empty(), "a refusal has a reason");
   } else if (table->core) {
     require(table->core_range && table->core_range->low < table->core->high, "a ceiling has a range");
     require(0 <= table->core->low && table->core->low < table->core->high, "a ceiling is above the minimum");

@@ -1,12 +1,13 @@
-#include "apps/gpuwatt/command_line/slurm_text.hpp"
 #include "common/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
+#include "tools/slurm/slurm_text.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using gpuwatt::require;
   const auto text = gpuwatt::as_text(data, size);
   if (const auto watts = gpuwatt::cli::requested_watts(text); !watts) {
-    require(watts.error().message == gpuwatt::printable(watts.error().message), "a comment cannot forge a log line");
+    require(watts.error().message() == gpuwatt::printable(watts.error().message()),
+            "a comment cannot forge a log line");
   } else if (*watts) {
     const std::string spelled = **watts == 0 ? "min" : std::to_string(**watts);
     require(gpuwatt::to_lower(text).find(spelled) != std::string::npos, "the watts are in the comment");

@@ -65,7 +65,7 @@ CardFiles read_card_files(const amdgpu::CardPaths& card, bool ask_firmware) {
     if (const auto text = read_file(path)) {
       content = *text;
     } else {
-      read.notes.push_back(name + text.error().message.substr(text.error().message.rfind(':')));
+      read.notes.push_back(name + text.error().message().substr(text.error().message().rfind(':')));
     }
   };
   for (const auto name : kCachedFiles) take(std::string(name), true);

@@ -20,7 +20,7 @@
 namespace gpuwatt::doctor {
 namespace {
 
-/// What to do about a cap_refusal, by a phrase in it.
+/// What to do about a cap_refusal.sentence(), by a phrase in it.
 constexpr std::pair<std::string_view, std::string_view> kCapFixes[] = {
     {"may not write", "Nothing is wrong if the daemon runs as root: `sudo systemctl enable --now gpuwatt`."},
     {"mounted read-only", "Run the daemon on the host, or start the container with `-v /sys:/sys`."},
@@ -63,7 +63,7 @@ void report_clock_limit(Diagnosis& diagnosis, const Gpu& gpu, const Reading& rea
   std::string fix = fmt::format(R"(To try it, read docs/clock-limits.md and set clock_limits = ["{}"].)", gpu.id);
   if (diagnosis.in_clock_limits.contains(gpu.id)) fix = "It is in clock_limits. `gpuwatt doctor --verify` tries it.";
   if (const auto& clock = reading.clock; clock && (!*clock || !(*clock)->tuning.empty()))
-    fix = "As it is, gpuwatt would refuse: " + (*clock ? (*clock)->tuning : clock->error().message) + ".";
+    fix = "As it is, gpuwatt would refuse: " + (*clock ? (*clock)->tuning : clock->error().message()) + ".";
   diagnosis.add(Level::note, "clock_limit", fmt::format("{} could draw less. {}", gpu.id, gpu.clock.advice), fix);
 }
 
@@ -78,8 +78,8 @@ void report_card(Diagnosis& diagnosis, const Gpu& gpu, const std::optional<Readi
   diagnosis.ok("card", card_summary(gpu, *reading));
   report_clock_limit(diagnosis, gpu, *reading);
   if (gpu.cap_refusal.empty() || diagnosis.cappable_by_daemon.contains(gpu.id)) return;
-  const auto* fix =
-      std::ranges::find_if(kCapFixes, [&](const auto& entry) { return mentions(gpu.cap_refusal, entry.first); });
+  const auto* fix = std::ranges::find_if(
+      kCapFixes, [&](const auto& entry) { return mentions(gpu.cap_refusal.sentence(), entry.first); });
   diagnosis.add(Level::note, "not_cappable", fmt::format("{} cannot be capped from here: {}", gpu.id, gpu.cap_refusal),
                 std::string(fix->second));
 }

@@ -39,7 +39,7 @@ void check_daemon(Diagnosis& diagnosis, const Client& client) {
   }
   if (health->problems.empty()) diagnosis.ok("daemon", "It is running, and healthy");
   for (const Problem& problem : health->problems) {
-    diagnosis.add(Level::problem, "daemon", problem.detail, "`sudo journalctl -u gpuwatt` has the details.");
+    diagnosis.add(Level::problem, "daemon", problem.reason.sentence(), "`sudo journalctl -u gpuwatt` has the details.");
   }
 }
 

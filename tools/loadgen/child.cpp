@@ -63,7 +63,7 @@ std::optional<int> run_generator_child(int argc, char** argv) {
   }
   isolated::become_child("load");
   if (const auto done = do_task(decode<ChildTask>(*task), {argv + 3, argv + argc}); !done) {
-    send_to_parent(ChildFailure{done.error().message, static_cast<int>(done.error().fault)});
+    send_to_parent(ChildFailure{done.error().message(), static_cast<int>(done.error().fault)});
   }
   ::_exit(0);  // A runtime's exit handlers may hang.
 }

@@ -42,7 +42,7 @@ Result<Json> await_message(ChildProcess& child, const Deadline& deadline) {
   for (Duration waited{}; to_seconds(waited) < deadline.seconds; waited += kWaitSlice) {
     if (deadline.cancelled()) return Error{Fault::system, "interrupted"};
     const auto text = child.receive_text(kWaitSlice);
-    if (!text) return Error{Fault::driver, "the generator's process ended: " + text.error().message};
+    if (!text) return Error{Fault::driver, "the generator's process ended: " + text.error().message()};
     if (*text) return parse_json(**text);
   }
   return Error{Fault::driver, fmt::format("the GPU or its libraries finished nothing for {}, and look hung",
@@ -55,7 +55,8 @@ Result<Message> receive(ChildProcess& child, const Deadline& deadline) {
   if (json && !json->contains("failure")) return decode<Message>(*json);
   const auto sent = json ? decode<ChildFailure>(*json) : ChildFailure();
   Error error = json ? Error{static_cast<Fault>(sent.fault), sent.failure} : json.error();
-  if (const auto printed = child.printed_output(); !printed.empty()) error.message += ", after printing: " + printed;
+  if (const auto printed = child.printed_output(); !printed.empty())
+    error.reason = error.message() + ", after printing: " + printed;
   return error;
 }
 
@@ -86,7 +87,7 @@ Error run_generator(const RuntimeSource& source, ChildTask task, const Deadline&
   auto progress = receive<Progress>(**child, deadline);
   for (; progress; progress = receive<Progress>(**child, deadline)) on_progress(*progress);
   if ((*child)->stop(kExitTimeout)) return progress.error();
-  return {Fault::unavailable, progress.error().message + "; the generator's process is stuck in the driver"};
+  return {Fault::unavailable, progress.error().message() + "; the generator's process is stuck in the driver"};
 }
 
 }  // namespace gpuwatt::loadgen

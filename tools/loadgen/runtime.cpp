@@ -159,7 +159,7 @@ Result<Runtime> start_runtime(Runtime runtime, std::string_view advice) {
   if (result != 0 || count <= 0) {
     const auto started = runtime.check(result, "start it");
     return Error{Fault::not_supported, fmt::format("{} sees no GPU{}; {}", runtime.path,
-                                                   started ? "" : " (" + started.error().message + ")", advice)};
+                                                   started ? "" : " (" + started.error().message() + ")", advice)};
   }
   for (int index = 0; index < count; ++index) {
     auto device = describe_device(runtime, index);

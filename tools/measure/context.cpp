@@ -24,7 +24,7 @@ Status Context::hold_cap(const GpuStatus& gpu, const WattsSpec& watts, const std
   auto lease = Lease::take(*client, gpu.id, watts, holder);
   if (!lease) return lease.error();
   const PowerCap cap = (*lease)->power_cap();
-  if (const std::string warning = cap.warning; !warning.empty()) {
+  if (const std::string warning = cap.warning.sentence(); !warning.empty()) {
     tell(warning);
     const bool reached = cap.in_force && cap.source.kind == CapSource::Kind::lease;
     if (!reached) notes.push_back("--cap was not reached at the start: " + warning);

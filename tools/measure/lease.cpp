@@ -62,7 +62,7 @@ struct Lease::Shared {
       status = Error{Fault::conflict, "the lease on the cap was ended by someone else"};
     }
     const std::lock_guard lock(result_mutex);
-    failure = status.error().message;
+    failure = status.error().message();
     return status;
   }
 };

@@ -96,10 +96,10 @@ class Verifier {
     const bool borrowed = !started && !workload_ && gpu_.sample.busy_percent >= kMinBusyPercent;
     const auto phase = started || borrowed ? measure_phase() : started.error();
     if (!phase) {
-      judge("load", false, phase.error().message);
+      judge("load", false, phase.error().message());
       workload_.reset();
     } else if (borrowed) {
-      add("load", StepVerdict::skipped, "the card's own work is the load: " + started.error().message);
+      add("load", StepVerdict::skipped, "the card's own work is the load: " + started.error().message());
     } else if (phase->busy_percent.value_or(100) < kMinBusyPercent) {
       judge("load", false, "the generator ran, but this card stayed idle");
     } else {
@@ -123,7 +123,7 @@ class Verifier {
   std::string why_not_lower(const PowerCap& cap) const {
     if (!context_.client) return "no daemon is running, and only the daemon sets caps";
     if (context_.daemon.read_only) return "the daemon is read-only";
-    if (!cap.settable) return cap.reason;
+    if (!cap.settable) return cap.reason.sentence();
     if (!cap.watts || !cap.floor_watts) return "the card's cap or its range is unknown";
     if (*cap.watts <= *cap.floor_watts) return fmt::format("the cap is already at its floor, {} W", *cap.floor_watts);
     return {};
@@ -151,7 +151,7 @@ class Verifier {
     display_.begin(fmt::format("lowering the cap to {} W", watts), 0.5, 1);
     if (const auto held = context_.hold_cap(gpu_, watts, "gpuwatt doctor"); !held) {
       const bool forbidden = held.error().fault == Fault::read_only || held.error().fault == Fault::leased;
-      return leave_cap(forbidden ? StepVerdict::skipped : StepVerdict::failed, held.error().message);
+      return leave_cap(forbidden ? StepVerdict::skipped : StepVerdict::failed, held.error().message());
     }
     const auto lowered = measure_phase();
     const auto read_back = power_cap().watts;
@@ -168,7 +168,7 @@ class Verifier {
 
   void check_power_follows(double watts_before, int cap_watts, const Result<Phase>& lowered) {
     constexpr const char* kStep = "power_follows";
-    if (!lowered) return judge(kStep, false, lowered.error().message);
+    if (!lowered) return judge(kStep, false, lowered.error().message());
     if (!lowered->watts) return judge(kStep, false, "the card stopped giving watts");
     const double watts = *lowered->watts;
     const auto seen =
@@ -182,7 +182,7 @@ class Verifier {
 
   std::string clock_warning() const {
     const auto clock = context_.client->clock_limit(gpu_.id);
-    return clock ? std::string(clock->warning) : clock.error().message;
+    return clock ? clock->warning.sentence() : clock.error().message();
   }
 
   void check_target_under_floor(const PowerCap& before, double loaded_watts) {
@@ -196,7 +196,7 @@ class Verifier {
         context_.leases.empty() ? context_.hold_cap(gpu_, watts, "gpuwatt doctor") : context_.set_caps(watts);
     if (!set) {
       const bool failed = set.error().fault == Fault::driver;
-      return add(kClockStep, failed ? StepVerdict::failed : StepVerdict::skipped, set.error().message);
+      return add(kClockStep, failed ? StepVerdict::failed : StepVerdict::skipped, set.error().message());
     }
     const auto found = [&] {
       const PowerCap cap = power_cap();
@@ -222,14 +222,14 @@ class Verifier {
     const Client& client = *context_.client;
     const auto clock = client.clock_limit(gpu_.id);
     if (!clock || !clock->min_mhz || context_.daemon.read_only) return;
-    if (!clock->settable) return add(kClockStep, StepVerdict::skipped, clock->reason);
+    if (!clock->settable) return add(kClockStep, StepVerdict::skipped, clock->reason.sentence());
     if (clock->mhz) return judge_clock(*clock->mhz, measure_phase());
     const int mhz = std::max(static_cast<int>(loaded_mhz * kShareOfClock), *clock->min_mhz);
     display_.begin(fmt::format("limiting the clock to {} MHz (experimental)", mhz), 0.5, 0.5);
     const auto span = std::chrono::ceil<std::chrono::seconds>(from_seconds(phase_seconds_ + kRestoreSeconds));
     if (const auto set = client.set_clock_limit(gpu_.id, ClockRequest{mhz, Duration(span)}); !set) {
       const bool failed = set.error().fault == Fault::driver;
-      return add(kClockStep, failed ? StepVerdict::failed : StepVerdict::skipped, set.error().message);
+      return add(kClockStep, failed ? StepVerdict::failed : StepVerdict::skipped, set.error().message());
     }
     const auto phase = measure_phase();
     const auto lifted = client.set_clock_limit(gpu_.id, std::nullopt);
@@ -237,7 +237,7 @@ class Verifier {
   }
 
   void judge_clock(int limit_mhz, const Result<Phase>& phase, std::optional<int> target_watts = {}) {
-    if (!phase) return judge(kClockStep, false, phase.error().message);
+    if (!phase) return judge(kClockStep, false, phase.error().message());
     if (!phase->mhz || !phase->watts) return judge(kClockStep, false, "the card stopped giving its clock or watts");
     const double watts = *phase->watts;
     const auto seen =

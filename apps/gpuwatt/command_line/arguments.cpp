@@ -31,7 +31,7 @@ Result<Duration> Arguments::duration(std::string_view name) const {
   const auto text = value(name);
   if (!text) return bad_input(fmt::format("{} is needed", name));
   const auto span = parse_duration(*text);
-  if (!span) return bad_input(fmt::format("{}: {}", name, span.error().message));
+  if (!span) return bad_input(fmt::format("{}: {}", name, span.error().message()));
   return *span;
 }
 
@@ -58,7 +58,7 @@ Result<int> parse_watts(std::string_view text) {
 Result<WattsSpec> parse_cap(std::string_view text) {
   if (const auto name = enum_named<NamedWatts>(to_lower(trim(text)))) return WattsSpec(*name);
   const auto watts = parse_watts(text);
-  if (!watts) return bad_input(watts.error().message + "; min, max and default also work");
+  if (!watts) return bad_input(watts.error().message() + "; min, max and default also work");
   return WattsSpec(*watts);
 }
 

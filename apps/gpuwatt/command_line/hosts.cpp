@@ -29,7 +29,7 @@ void for_each_host(std::size_t count, const std::function<void(std::size_t)>& ta
 Json host_json(const HostReport& report, Json document) {
   if (report.document.is_object()) document.update(report.document);
   if (report.error) {
-    document["error"] = {{"detail", report.error->message}, {"exit_status", exit_status(report.error->fault)}};
+    document["error"] = {{"detail", report.error->message()}, {"exit_status", exit_status(report.error->fault)}};
   }
   return document;
 }

@@ -23,10 +23,10 @@ Result<std::vector<GpuStatus>> select_job_gpus(const Arguments& arguments, measu
   if (visible && !visible->empty()) return sets_caps ? measure::discrete_gpus(*visible) : *visible;
 
   auto chosen = measure::discrete_gpus(measure::accessible_gpus(gpus));
-  const std::string cause = visible ? "nothing says which cards the job uses" : visible.error().message;
+  const std::string cause = visible ? "nothing says which cards the job uses" : visible.error().message();
   if (sets_caps && chosen.size() > 1) {
     const auto gpu = select_gpu(chosen, std::nullopt, GpuNeed::settable);
-    if (!gpu) return Error{gpu.error().fault, (visible ? "" : cause + ", and ") + gpu.error().message};
+    if (!gpu) return Error{gpu.error().fault, (visible ? "" : cause + ", and ") + gpu.error().message()};
     chosen = {*gpu};
   }
   if (chosen.size() > 1) {

@@ -112,7 +112,7 @@ Result<HostReport> end_temporary_caps(const Client& client, std::optional<std::s
 }
 
 std::string change_outcome(const PowerCap& old_cap, const CapResult& result, const Output& output) {
-  if (result.error) return output.paint(result.error->detail, Style::bad);
+  if (result.error) return output.paint(result.error->reason.sentence(), Style::bad);
   const PowerCap cap = result.power_cap.value_or(PowerCap());
   const std::string same = cap_differs(old_cap, cap) ? "" : "; nothing changed";
   if (result.status == kHttpAccepted) {
@@ -122,7 +122,7 @@ std::string change_outcome(const PowerCap& old_cap, const CapResult& result, con
   std::string text = before && before != cap.last_read_watts ? format_quantity(before, "W") + " -> " : "";
   text +=
       output.paint(format_quantity(cap.last_read_watts, "W"), Style::good) + fmt::format(" ({}){}", cap.reason, same);
-  return cap.warning.empty() ? text : text + "\n  " + output.paint(cap.warning, Style::warning);
+  return cap.warning.empty() ? text : text + "\n  " + output.paint(cap.warning.sentence(), Style::warning);
 }
 
 std::string changes_view(const std::vector<HostReport>& reports, const Output& output) {

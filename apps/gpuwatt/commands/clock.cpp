@@ -38,13 +38,14 @@ std::string clock_view(const ApiReply<ClockStatus>& clock, const Output& output)
   constexpr int kAccepted = 202;
   if (clock.http_status == kAccepted)
     return output.paint("saved; it takes effect when the card takes it", Style::warning);
-  std::string text = clock.settable || clock.mhz ? clock.reason : "its clock cannot be limited: " + clock.reason;
+  std::string text =
+      clock.settable || clock.mhz ? clock.reason.sentence() : "its clock cannot be limited: " + clock.reason.sentence();
   if (clock.expires) text += ", until " + format_local_time(*clock.expires);
   if (clock.settable && clock.min_mhz && !clock.mhz) {
     text += clock.min_mhz == clock.max_mhz ? fmt::format("; it takes {} MHz, its game clock", *clock.min_mhz)
                                            : fmt::format("; it takes {} to {} MHz", *clock.min_mhz, *clock.max_mhz);
   }
-  return clock.warning.empty() ? text : text + "\n  " + output.paint(clock.warning, Style::warning);
+  return clock.warning.empty() ? text : text + "\n  " + output.paint(clock.warning.sentence(), Style::warning);
 }
 
 Result<int> run_clock(const Arguments& arguments) {

@@ -169,7 +169,7 @@ Result<int> report_energy_of_hosts(Hosts& hosts, UsageQuery query, bool csv, Out
     return report_totals(hosts, reports, text, energy_totals(reports, choice), output);
   }
   for (const HostReport& report : reports) {
-    if (report.error) tell(fmt::format("{} is missing: {}", report.host, report.error->message));
+    if (report.error) tell(fmt::format("{} is missing: {}", report.host, report.error->message()));
   }
   if (missing_hosts(reports).size() == reports.size()) return exit_status(reports);
   return finish(output.write(energy_totals_csv(reports, choice)), exit_status(reports));

@@ -63,7 +63,7 @@ std::string events_view(const std::vector<HostReport>& reports, const Output& ou
                event.gpu.empty() ? std::string(kUnknown) : gpu_index(event.report->gpus, event.gpu),
                {padded(std::string(name_of(event.type)), 16), Style::accent},
                padded(event.actor, 15),
-               event.message});
+               event.reason.sentence()});
   }
   if (table.empty()) return following ? "" : "No such events.\n";
   return table.fit(output.columns()).render(output.color());
@@ -121,7 +121,7 @@ struct EventReader {
 
   void tell_if_changed(const HostReport& report) {
     const auto host = report.host.empty() ? "" : report.host + ": ";
-    const auto message = report.error ? report.error->message : "";
+    const auto message = report.error ? report.error->message() : "";
     if (connected && report.error) tell(host + message.substr(0, message.find('\n')) + "; still trying");
     if (!connected && !report.error) tell(host + "the daemon answers again");
     connected = !report.error;

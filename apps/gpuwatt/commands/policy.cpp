@@ -60,7 +60,7 @@ Result<Json> read_policy_file(const std::string& path) {
     return policy;
   }
   return bad_input(
-      fmt::format("{} does not hold a JSON object{}", quote(path), policy ? "" : "; " + policy.error().message));
+      fmt::format("{} does not hold a JSON object{}", quote(path), policy ? "" : "; " + policy.error().message()));
 }
 
 /// A policy's type and its own keys, or all that is in its file.

@@ -50,11 +50,11 @@ Result<int> run_command(const Arguments& arguments) {
   const auto report = measure::run_job(context, *gpus, *options);
   if (!report && options->log) return report.error();
   if (!report) {
-    tell(report.error().message);
+    tell(report.error().message());
     return report.error().fault == Fault::not_found ? kExitNoSuchCommand : kExitCannotRun;
   }
   const auto written = output->report(encode(*report), run_text(*report, *output));
-  if (!written) tell(written.error().message);
+  if (!written) tell(written.error().message());
   return report->status == kExitOk && !written ? kExitFailed : report->status;
 }
 

@@ -10,12 +10,12 @@
 #include <thread>
 
 #include "apps/gpuwatt/command_line/hosts.hpp"
-#include "apps/gpuwatt/command_line/slurm_text.hpp"
 #include "apps/gpuwatt/views/output.hpp"
 #include "client/gpus.hpp"
 #include "common/environment.hpp"
 #include "common/text.hpp"
 #include "tools/measure/job/visible_gpus.hpp"
+#include "tools/slurm/slurm_text.hpp"
 
 namespace gpuwatt::cli {
 namespace {
@@ -114,7 +114,7 @@ Result<std::vector<GpuStatus>> slurm_job_cards(const Client& client, const Argum
       return unknown("none is known as Slurm's GPU " + quote(text));
     const auto card =
         listed.empty() ? card_of_slurm_gpu(listing->gpus, *files, number) : select_gpu(listing->gpus, listed[number]);
-    if (!card) return unknown(card.error().message);
+    if (!card) return unknown(card.error().message());
     cards.push_back(*card);
   }
   return cards;
@@ -122,7 +122,7 @@ Result<std::vector<GpuStatus>> slurm_job_cards(const Client& client, const Argum
 
 /// Where a job's cap does not decide what the card draws, this says what does.
 std::string slurm_cap_caveat(const Client& client, const GpuStatus& card, const PolicyState& policy, int watts) {
-  if (policy.state != PolicyPhase::in_force) return ". It is not in force: " + policy.reason;
+  if (policy.state != PolicyPhase::in_force) return ". It is not in force: " + policy.reason.sentence();
   const auto cap = client.get<PowerCap>(fmt::format("/gpus/{}/power-cap", url_encode(card.id)));
   if (!cap || cap->target_watts.value_or(watts) >= watts) return {};
   return fmt::format(". That raises nothing, so the card is at {} W for now", *cap->target_watts);
@@ -220,7 +220,7 @@ Result<int> run_slurm(const Arguments& arguments) {
   }
   if (unreachable() && prolog && !job.watts) outcome = {};  // It is no concern of a job that asks for nothing.
   if (!request) outcome = request.error();
-  if (!outcome) return Error{outcome.error().fault, fmt::format("job {}: {}", job.id, outcome.error().message)};
+  if (!outcome) return Error{outcome.error().fault, fmt::format("job {}: {}", job.id, outcome.error().message())};
   return kExitOk;
 }
 

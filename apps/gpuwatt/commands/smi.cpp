@@ -30,7 +30,7 @@ bool would_mislead_installer(const smi::Request& request, const std::vector<smi:
 /// Like nvidia-smi, this reports a bad field or a missing card on standard output.
 Result<int> print_smi_batches(const smi::Request& request, Output& output) {
   const auto fields = smi::fields_of(request);
-  if (!fields) return finish(output.write(fields.error().message + "\n\n"), kExitUsage);
+  if (!fields) return finish(output.write(fields.error().message() + "\n\n"), kExitUsage);
   std::optional<Client> client;
   if (!request.reads_hardware()) {
     auto opened = open_client(Arguments(request.options));

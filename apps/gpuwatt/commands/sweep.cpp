@@ -44,7 +44,7 @@ Result<std::vector<int>> parse_caps(std::string_view text) {
   std::set<int> caps;
   for (const auto part : split(text, ',')) {
     const auto watts = parse_watts(part);
-    if (!watts) return bad_input("--caps takes watts such as 210,250,300: " + watts.error().message);
+    if (!watts) return bad_input("--caps takes watts such as 210,250,300: " + watts.error().message());
     caps.insert(*watts);
   }
   if (caps.size() > kMaxCaps) return bad_input(fmt::format("--caps takes at most {} caps", kMaxCaps));
@@ -97,7 +97,7 @@ int write_sweep(const Sweep& sweep, const Arguments& arguments, Output& output) 
   }
   const auto written =
       output.report(encode(sweep), arguments.has("--csv") ? sweep_csv(sweep) : sweep_text(sweep, output));
-  if (!written) tell(written.error().message);
+  if (!written) tell(written.error().message());
   return written && sweep.failures.empty() ? kExitOk : kExitFailed;
 }
 

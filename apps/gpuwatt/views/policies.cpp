@@ -56,7 +56,7 @@ std::string effects_table(const PolicyReply& policy, std::span<const GpuStatus> 
     table.add({gpu_index(gpus, effect.gpu),
                format_quantity(effect.watts, "W"),
                {effect.target_watts ? format_quantity(effect.target_watts, "W") : "unmanaged", Style::bold},
-               effect.reason});
+               effect.reason.sentence()});
   }
   return table.empty() ? "" : table.fit(output.columns()).render(output.color());
 }
@@ -91,8 +91,8 @@ std::string policies_view(const std::vector<HostReport>& reports, const Output& 
                  policy_rule(policy),
                  std::string(name_of(policy.origin)),
                  policy_state(policy.status),
-                 policy.status.reason});
-      for (const std::string& warning : policy.status.warnings) {
+                 policy.status.reason.sentence()});
+      for (const Reason& warning : policy.status.warnings) {
         if (was_set) warnings += output.paint(fmt::format("{}: {}", report.host, warning), Style::warning) + "\n";
       }
     }
@@ -111,9 +111,9 @@ std::string policy_view(const PolicyReply& policy, std::span<const GpuStatus> gp
   add("GPUs", policy_gpus(policy, gpus));
   add("From", policy.origin == PolicyOrigin::file ? "the configuration file" : "");
   add("State", policy_state(policy.status));
-  add("Why", policy.status.reason);
+  add("Why", policy.status.reason.sentence());
   if (policy.expires) add("Ends", format_time(*policy.expires));
-  for (const std::string& warning : policy.status.warnings) add("Warning", {warning, Style::warning});
+  for (const Reason& warning : policy.status.warnings) add("Warning", {warning.sentence(), Style::warning});
   std::vector<std::string> ceilings;
   for (const GpuLimit& limit : policy.status.limits) {
     ceilings.push_back(format_quantity(limit.watts, "W") + " on GPU " + gpu_index(gpus, limit.gpu));

@@ -129,13 +129,13 @@ std::string cap_range(const PowerCap& cap) {
 
 Cell cap_reason(const GpuStatus& gpu) {
   const PowerCap& cap = gpu.power_cap;
-  std::vector<std::string> parts = {cap.reason};
+  std::vector<std::string> parts = {cap.reason.sentence()};
   if (cap.manual_watts && cap.manual_watts != cap.target_watts) {
     parts.push_back(fmt::format("the manual cap is {} W", *cap.manual_watts));
   }
   if (cap.last_read_watts && !cap.watts) parts.push_back(fmt::format("{} W when last read", *cap.last_read_watts));
   if (gpu.simulated) parts.emplace_back("a simulated card");
-  if (!cap.warning.empty()) parts.push_back(cap.warning);
+  if (!cap.warning.empty()) parts.push_back(cap.warning.sentence());
   const bool pending = cap.target_watts && !cap.in_force;
   if (pending && cap.warning.empty()) parts.push_back(fmt::format("{} W is not in force", *cap.target_watts));
   return {join(parts, "; "), pending || !cap.warning.empty() ? Style::warning : Style::plain};
@@ -161,11 +161,11 @@ std::string processes_table(const std::vector<HostReport>& reports, const Output
 std::vector<std::string> host_troubles(const HostReport& report) {
   if (report.error) {
     // Advice for each of twenty hosts would bury the table.
-    const std::string& message = report.error->message;
+    const std::string& message = report.error->message();
     return {report.host.empty() ? message : message.substr(0, message.find('\n'))};
   }
   std::vector<std::string> troubles;
-  for (const Problem& problem : report.problems) troubles.push_back(problem.detail);
+  for (const Problem& problem : report.problems) troubles.push_back(problem.reason.sentence());
   if (!report.gpus.empty()) return troubles;
   troubles.emplace_back("the daemon sees no GPU; `gpuwatt doctor` says why");
   for (const CollectorStatus& collector : report.collectors) {

@@ -45,7 +45,7 @@ void cap_card(const ActivePolicy& active, std::size_t index, const std::string& 
 
 void apply_cap(std::span<const ActivePolicy> policies, Draft& draft, std::any& /*memory*/) {
   for (const ActivePolicy& active : policies) {
-    const std::string reason = active.state.reason;
+    const std::string reason = active.state.reason.sentence();
     active.state.active = !active.cards.empty();
     for (const std::size_t index : active.cards) {
       const CardFacts& card = draft.facts.cards[index];

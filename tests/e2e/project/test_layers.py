@@ -4,13 +4,15 @@ import re
 from harness import ROOT
 
 BASE = ("common/", "protocol/")
-CONTROL = (*BASE, "collectors/", "daemon/policy/", "daemon/state/", "daemon/history/", "daemon/control/")
+CONTROL = (*BASE, "collectors/", "daemon/work/", "daemon/policy/", "daemon/state/", "daemon/history/",
+           "daemon/control/")
 DAEMON = (*CONTROL, "daemon/")
 TOOLS = (*BASE, "collectors/", "client/")
 MAY_INCLUDE = {
     "common/": (),
     "protocol/": BASE,
     "collectors/": BASE,
+    "daemon/work/": BASE,
     "daemon/policy/": BASE,
     "daemon/state/": BASE,
     "daemon/history/": BASE,
@@ -26,8 +28,9 @@ MAY_INCLUDE = {
     "tools/measure/": (*TOOLS, "tools/loadgen/"),
     "tools/doctor/": TOOLS,
     "tools/smi/": TOOLS,
+    "tools/slurm/": TOOLS,
     "apps/gpuwattd/": (*DAEMON, "api/"),
-    "apps/gpuwatt/": (*TOOLS, "tools/loadgen/", "tools/measure/", "tools/doctor/", "tools/smi/"),
+    "apps/gpuwatt/": (*TOOLS, "tools/"),
 }
 
 

@@ -55,7 +55,7 @@ TEST_F(Daemons, PreferTheCommandLineToTheEnvironment) {
 TEST_F(Daemons, RefuseATokenThatWouldBreakTheRequestWithoutShowingIt) {
   const auto daemons = find_daemons({.token = "secret\r\nword"});
   ASSERT_FALSE(daemons);
-  EXPECT_EQ(daemons.error().message.find("secret"), std::string::npos);
+  EXPECT_EQ(daemons.error().message().find("secret"), std::string::npos);
 }
 
 }  // namespace

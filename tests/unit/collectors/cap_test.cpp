@@ -20,7 +20,7 @@ TEST_F(Cap, IsCheckedAgainstTheLiveRange) {
   for (const int watts : {260, 301}) {
     const auto result = device().write_cap(watts, Wake::yes);
     EXPECT_EQ(result.error().fault, Fault::out_of_range);
-    EXPECT_TRUE(mentions(result.error().message, "261 to 300 W"));
+    EXPECT_TRUE(mentions(result.error().message(), "261 to 300 W"));
   }
   EXPECT_TRUE(spy_.writes.empty());
 }
@@ -80,7 +80,7 @@ TEST_F(Cap, OfZeroIsUnknownButAMinimumOfZeroIsReal) {
   const CapReading cap = *read().cap;
   EXPECT_FALSE(cap.watts || cap.default_watts);
   EXPECT_EQ(cap.min_watts, 0);
-  EXPECT_EQ(gpu().cap_refusal, "");
+  EXPECT_EQ(gpu().cap_refusal.sentence(), "");
   EXPECT_EQ(device().write_cap(90, Wake::yes)->watts, 90);
 }
 
@@ -100,11 +100,11 @@ TEST_F(Cap, WithoutARangeIsRefusedOnceTheLimitsAreRead) {
   const DetectedGpu before = scan().gpus.at(0);
   EXPECT_EQ(device().write_cap(90, Wake::yes).error().fault, Fault::not_supported);
   const DetectedGpu after = scan().gpus.at(0);
-  EXPECT_TRUE(mentions(after.gpu->cap_refusal, "no usable range"));
+  EXPECT_TRUE(mentions(after.gpu->cap_refusal.sentence(), "no usable range"));
   EXPECT_EQ(after.binding, before.binding);
   set_hwmon("power1_cap_max", "120000000");
   read();
-  EXPECT_EQ(gpu().cap_refusal, "");
+  EXPECT_EQ(gpu().cap_refusal.sentence(), "");
 }
 
 TEST_F(Cap, WriteErrorsAreToldApart) {

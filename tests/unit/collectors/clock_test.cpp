@@ -20,7 +20,7 @@ std::string rdna3_table(int ceiling_mhz, int offset_mv = 0) {
 
 template <typename T>
 std::string refusal_of(const Result<T>& result) {
-  return result ? "" : result.error().message;
+  return result ? "" : result.error().message();
 }
 
 TEST(ClockText, EveryCaptureParsesOrIsRefusedByName) {
@@ -37,10 +37,10 @@ TEST(ClockText, EveryCaptureParsesOrIsRefusedByName) {
       const auto table = amdgpu::parse_overdrive(text());
       tables[capture] = table ? fmt::format("{} MHz, {} mV", table->core ? table->core->high : table->core_offset_mhz,
                                             table->voltage_offset_mv)
-                              : table.error().message;
+                              : table.error().message();
     } else if (entry.path().filename() == "pp_dpm_sclk") {
       const auto top = amdgpu::parse_top_level_mhz(text());
-      masks[capture] = top ? std::to_string(*top) : top.error().message;
+      masks[capture] = top ? std::to_string(*top) : top.error().message();
     } else if (entry.path().filename() == "fan_curve") {
       curves[capture] = *amdgpu::parse_has_fan_curve(text()) ? "set" : "stock";
     }

@@ -9,7 +9,7 @@ class Demo : public AmdgpuTest {
  protected:
   void SetUp() override {
     auto started = DemoCard::start(root_ / "new/demo");
-    ASSERT_TRUE(started) << started.error().message;
+    ASSERT_TRUE(started) << started.error().message();
     demo_ = *std::move(started);
     options_.sysfs_root = demo_->sysfs_root();
     options_.simulated = true;
@@ -32,7 +32,7 @@ class Demo : public AmdgpuTest {
 TEST_F(Demo, IsASimulatedR9700WhosePowerFollowsItsCap) {
   EXPECT_EQ(gpu().name, "AMD Radeon AI PRO R9700");
   EXPECT_TRUE(gpu().simulated);
-  EXPECT_EQ(gpu().cap_refusal, "");
+  EXPECT_EQ(gpu().cap_refusal.sentence(), "");
   const std::string binding = scan().gpus.at(0).binding;
   demo_->set_full_load(true);
   EXPECT_TRUE(comes_to_draw(300));
@@ -52,7 +52,7 @@ TEST_F(Demo, KeepsItsCapThroughARestart) {
 
 TEST_F(Demo, SaysWhyItCannotStart) {
   root_.write("file", "");
-  EXPECT_TRUE(mentions(DemoCard::start(root_ / "file/demo").error().message, "cannot create"));
+  EXPECT_TRUE(mentions(DemoCard::start(root_ / "file/demo").error().message(), "cannot create"));
 }
 
 TEST(DemoModel, Does11PercentMoreAt300WattsThanAt210AndRunsHotter) {

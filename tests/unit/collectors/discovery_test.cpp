@@ -28,7 +28,7 @@ TEST_F(Discovery, DescribesACardWithoutAskingItsFirmware) {
   EXPECT_EQ(card.critical_celsius[ThermalSensor::junction], 110);
   EXPECT_TRUE(card.has_sensor[ThermalSensor::memory]);
   EXPECT_FALSE(card.integrated || card.simulated);
-  EXPECT_EQ(card.cap_refusal, "");
+  EXPECT_EQ(card.cap_refusal.sentence(), "");
   EXPECT_GT(spy_.reads, 0);
   EXPECT_TRUE(spy_.firmware_reads.empty());
 }
@@ -119,10 +119,10 @@ TEST_F(Discovery, SkipsCardsOfOtherDrivers) {
 
 TEST_F(Discovery, NoticesFilesThatAppearLate) {
   add_bare_card("1002:7551");
-  EXPECT_TRUE(mentions(gpu().cap_refusal, "no hwmon folder"));
+  EXPECT_TRUE(mentions(gpu().cap_refusal.sentence(), "no hwmon folder"));
   EXPECT_FALSE(read().cap);
   add_card();
-  EXPECT_EQ(gpu().cap_refusal, "");
+  EXPECT_EQ(gpu().cap_refusal.sentence(), "");
   EXPECT_EQ(read().cap->watts, 300);
 
   add_kfd_node(1, 11, "simd_count 4\ngfx_target_version 90010\nlocation_id 768\n");
@@ -172,7 +172,7 @@ TEST_F(Discovery, SaysWhenThisUserMayNotSetTheCap) {
   constexpr uid_t kNobody = 65534;
   const bool was_root = ::geteuid() == 0;
   if (was_root && ::seteuid(kNobody) != 0) GTEST_SKIP() << "cannot become another user";
-  const std::string refusal = gpu().cap_refusal;
+  const std::string refusal = gpu().cap_refusal.sentence();
   const auto written = device().write_cap(250, Wake::yes);
   ASSERT_TRUE(!was_root || ::seteuid(0) == 0);
   EXPECT_TRUE(mentions(refusal, "this user may not write")) << refusal;

@@ -151,7 +151,7 @@ TEST_F(Sensors, OfAnMi250sSecondDieGiveNoPowerAndNoCap) {
   const Reading reading = read();
   EXPECT_EQ(reading.sample.busy_percent, 80);
   EXPECT_FALSE(reading.sample.power_watts || reading.sample.card_energy_joules || reading.cap->watts);
-  EXPECT_TRUE(mentions(gpu().cap_refusal, "second die"));
+  EXPECT_TRUE(mentions(gpu().cap_refusal.sentence(), "second die"));
   EXPECT_EQ(device().write_cap(300, Wake::yes).error().fault, Fault::not_supported);
   EXPECT_TRUE(spy_.writes.empty());
 }
@@ -165,7 +165,7 @@ TEST_F(Sensors, AreEachOptional) {
   EXPECT_EQ(reading.sample.temperature_celsius[ThermalSensor::edge], 25);
   EXPECT_FALSE(reading.sample.memory_busy_percent || reading.sample.vram_used_bytes || reading.cap);
   EXPECT_TRUE(gpu().integrated);
-  EXPECT_TRUE(mentions(gpu().cap_refusal, "integrated"));
+  EXPECT_TRUE(mentions(gpu().cap_refusal.sentence(), "integrated"));
 }
 
 TEST_F(Sensors, WorkWhenGpuMetricsFailsOrIsShort) {

@@ -30,7 +30,7 @@ TEST(Duration, ReadsWordsInAnyCase) {
        {"90 minutes", "90M", "1.5 Hours", "1H30M", "1 hr, 30 mins", "1 hour and 30 min", "5400 secs"}) {
     EXPECT_EQ(*parse_duration(text), 90min) << text;
   }
-  for (const char* text : {"6M", "2 months"}) EXPECT_THAT(parse_duration(text).error().message, HasSubstr("months"));
+  for (const char* text : {"6M", "2 months"}) EXPECT_THAT(parse_duration(text).error().message(), HasSubstr("months"));
 }
 
 TEST(Duration, RefusesWhatIsAmbiguous) {
@@ -48,8 +48,8 @@ TEST(Time, ReadsEveryForm) {
 }
 
 TEST(Time, NamesTheMistake) {
-  EXPECT_THAT(parse_time("1798189200000", {}).error().message, HasSubstr("milliseconds"));
-  EXPECT_THAT(parse_time("2026-12-25T09:00:00", {}).error().message, HasSubstr("RFC 3339"));
+  EXPECT_THAT(parse_time("1798189200000", {}).error().message(), HasSubstr("milliseconds"));
+  EXPECT_THAT(parse_time("2026-12-25T09:00:00", {}).error().message(), HasSubstr("RFC 3339"));
   EXPECT_FALSE(parse_time("2026-02-30T09:00:00Z", {}));
   EXPECT_FALSE(parse_time("99999999999-01-01T00:00:00Z", {}));
 }

@@ -8,7 +8,7 @@ namespace {
 /// At 10:30 on Friday 25 December 2026, an hour east of Greenwich.
 std::string typed(std::string_view text) {
   const auto time = parse_typed_time(text, *parse_time("2026-12-25T09:30:00Z", {}), cctz::fixed_time_zone(1h));
-  return time ? format_time(*time) : time.error().message;
+  return time ? format_time(*time) : time.error().message();
 }
 
 TEST(TypedTime, ADayIsItsLocalMidnight) {

@@ -63,7 +63,7 @@ TEST(Trust, RootSkipsALibraryThatOthersCouldReplace) {
 
 std::string collectors_for(const std::vector<std::string>& names, const CollectorOptions& options) {
   const auto collectors = make_collectors(names, options);
-  if (!collectors) return collectors.error().message;
+  if (!collectors) return collectors.error().message();
   std::string text;
   for (const auto& collector : *collectors) text += collector->name() + " ";
   return text;

@@ -175,7 +175,7 @@ Result<std::int64_t> JobRecorder::finish(bool succeeded, const JobFigures& figur
 }
 
 std::string not_saved_note(std::string_view path, const Error& error) {
-  return fmt::format("Not saved under {}: {}", path, split(error.message, '\n').front());
+  return fmt::format("Not saved under {}: {}", path, split(error.message(), '\n').front());
 }
 
 }  // namespace gpuwatt::measure

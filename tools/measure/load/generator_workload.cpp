@@ -9,10 +9,10 @@ std::string fallback_note(const GeneratorAttempt& attempt, const Error& error) {
   if (attempt.task.multiplier == loadgen::Multiplier::blas) {
     return fmt::format("{} {}, so the built-in kernels ran instead, which may be slower: {}",
                        attempt.installation.source.hip ? "rocBLAS" : "cuBLAS",
-                       error.fault == Fault::not_found ? "is missing" : "failed", error.message);
+                       error.fault == Fault::not_found ? "is missing" : "failed", error.message());
   }
   return fmt::format("The {} kernel failed, so the slower portable one ran instead: {}",
-                     loadgen::name_of(loadgen::best_units(attempt.device().architecture)), error.message);
+                     loadgen::name_of(loadgen::best_units(attempt.device().architecture)), error.message());
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ void GeneratorWorkload::run(std::span<const GeneratorAttempt> attempts, const lo
     const bool last = &attempt == &attempts.back();
     if (last || latest_.rounds_checked > 0 || error.fault == Fault::unavailable || deadline.cancelled()) {
       const bool suspect_blas = !last && attempt.task.multiplier == loadgen::Multiplier::blas;
-      failure_ = error.message + (suspect_blas ? " (--kernels builtin runs without the vendor's BLAS)" : "");
+      failure_ = error.message() + (suspect_blas ? " (--kernels builtin runs without the vendor's BLAS)" : "");
       return;
     }
     fallback_notes_.push_back(fallback_note(attempt, error));

@@ -61,7 +61,7 @@ Result<LoadReport> run_load(Context& context, const GpuStatus& gpu, const LoadOp
     add_score(report, *measured, benchmark.power());
     validate_load(report, options.expectations);
   } else {
-    report.failures.push_back(measured.error().message);
+    report.failures.push_back(measured.error().message());
   }
   report.passed = report.failures.empty();
   auto figures = benchmark.recorder().figures(workload.progress(), steady_seconds(),

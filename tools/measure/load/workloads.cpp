@@ -74,7 +74,7 @@ Result<std::vector<Installation>> find_runtimes(const GeneratorOptions& options,
   if (hip) return hip;
   auto cuda = find_cuda();
   if (cuda) return cuda;
-  return Error{Fault::not_supported, fmt::format("{}\n{}", hip.error().message, cuda.error().message)};
+  return Error{Fault::not_supported, fmt::format("{}\n{}", hip.error().message(), cuda.error().message())};
 }
 
 /// `runtimes` see the card, and are in the order of preference. The BLAS is the first one's, since that is what the

@@ -57,7 +57,7 @@ Result<ProgressReader> ProgressReader::compile(std::string_view option, const st
   const auto regex = Regex::compile(pattern);
   if (!regex) {
     return bad_input(
-        fmt::format("{} {} is not a regular expression: {}", option, quote(pattern), regex.error().message));
+        fmt::format("{} {} is not a regular expression: {}", option, quote(pattern), regex.error().message()));
   }
   if (regex->group_count() != 1) {
     return bad_input(fmt::format("{} needs one capture group, around the number, as in '{}'; {} has {}", option,

@@ -88,8 +88,8 @@ void apply_recommendation(const Client& client, Sweep& sweep) {
   }
   for (const std::string& gpu : sweep.gpus) {
     const auto cap = client.set_cap(gpu, CapRequest{*sweep.recommended_watts});
-    if (!cap) sweep.failures.push_back("cannot apply the cap: " + cap.error().message);
-    if (cap && !cap->warning.empty()) sweep.notes.push_back(cap->warning);
+    if (!cap) sweep.failures.push_back("cannot apply the cap: " + cap.error().message());
+    if (cap && !cap->warning.empty()) sweep.notes.push_back(cap->warning.sentence());
   }
   sweep.applied = sweep.failures.empty();
 }
@@ -110,7 +110,7 @@ void conclude(Context& context, JobRecorder& recorder, const Status& measured, b
   context.leases.clear();
   sweep.gpus = gpu_ids(recorder.gpus());
   std::ranges::copy(context.notes, std::back_inserter(sweep.notes));
-  if (!measured) sweep.failures.push_back(measured.error().message);
+  if (!measured) sweep.failures.push_back(measured.error().message());
   if (measured && apply) apply_recommendation(*context.client, sweep);
   if (measured) save_sweep(*context.client, sweep);
   recorder.set_report({{"sweep_id", encode(sweep.id)}});

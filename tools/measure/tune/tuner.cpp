@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "common/format.hpp"
+#include "common/tuning/search.hpp"
 #include "tools/measure/sweep/analysis.hpp"
 #include "tools/measure/sweep/caps.hpp"
-#include "tools/measure/tune/search.hpp"
 
 namespace gpuwatt::measure {
 namespace {

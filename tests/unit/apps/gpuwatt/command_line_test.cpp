@@ -57,7 +57,7 @@ TEST(CommandLine, NamesEachMistake) {
   for (const auto& [words, expected] : cases) {
     const auto parsed = parse(words);
     ASSERT_FALSE(parsed) << expected;
-    EXPECT_NE(parsed.error().message.find(expected), std::string::npos) << parsed.error().message;
+    EXPECT_NE(parsed.error().message().find(expected), std::string::npos) << parsed.error().message();
   }
 }
 

@@ -26,7 +26,7 @@ class Accounts : public HistoryFixture {
   std::map<std::string, EnergyGroup> groups(Duration from, Duration to, Grouping grouping = Grouping::user) const {
     const auto report = report_energy(
         *history, prices, {.from = kMidnight + from, .to = kMidnight + to, .group = grouping, .limit = 1000});
-    if (!report) throw std::runtime_error(report.error().message);
+    if (!report) throw std::runtime_error(report.error().message());
     std::map<std::string, EnergyGroup> by_name;
     double kwh = 0;
     for (const EnergyGroup& group : *report->groups) kwh += (by_name[group.name] = group).kwh;

@@ -62,7 +62,7 @@ TEST(ClockLimits, EveryEventSaysThatItIsExperimental) {
   for (const Event& event : world.events) {
     if (!name_of(event.type).starts_with("clock_limit_")) continue;
     seen.insert(event.type);
-    EXPECT_TRUE(event.message.ends_with("(experimental)")) << event.message;
+    EXPECT_TRUE(event.reason.sentence().ends_with("(experimental)")) << event.reason.sentence();
   }
   EXPECT_EQ(seen.size(), 6U);
 }

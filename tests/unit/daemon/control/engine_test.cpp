@@ -36,7 +36,7 @@ TEST(Engine, AHungDiskRefusesChangesAndStopsNothingElse) {
   world.ask(SetCap{{0}, {210, 20s}});
   world.disk_hangs = true;
   EXPECT_EQ(world.ask(SetCap{{1}, {220}}).refusal->error.fault, Fault::storage);
-  EXPECT_EQ(world.snapshot().problems.at(0).code, "state_stalled");
+  EXPECT_EQ(world.snapshot().problems.at(0).code, ProblemCode::state_stalled);
   world.cards[0].move(300);
   world.run(2s);
   EXPECT_EQ(world.caps(), (std::vector{210, 300}));
@@ -56,7 +56,7 @@ TEST(Engine, AnEventKeepsWhatWasAskedAndCreditsOnlyWhoAsked) {
   world.actor = "alice";
   world.ask(SetCap{{0}, {290}});
   EXPECT_EQ(world.events.back().actor, "alice");
-  EXPECT_EQ(world.events.back().message, "220 W to 220 W: policy quiet, at all times; 290 W was asked for");
+  EXPECT_EQ(world.events.back().reason.sentence(), "220 W to 220 W: policy quiet, at all times; 290 W was asked for");
   world.actor = "bob";
   world.ask(RemovePolicy{"quiet"});
   EXPECT_EQ(world.events.back().new_watts, 290);
@@ -94,7 +94,7 @@ TEST(Engine, ATemporaryCapKeepsItsLengthWhenTheClockIsSet) {
     world.now.wall += jump;
     world.run(55s);
     EXPECT_EQ(world.caps(), std::vector{210});
-    EXPECT_EQ(world.snapshot().problems.at(0).code, "clock_step");
+    EXPECT_EQ(world.snapshot().problems.at(0).code, ProblemCode::clock_step);
     world.run(10s);
     EXPECT_EQ(world.caps(), std::vector{300});
   }
@@ -177,7 +177,7 @@ TEST(Budget, AnIdThatNoCardEverHadIsReported) {
   world.ask(World::policy("supply", R"({"type": "budget", "watts": 520, "gpus": ["gpu0", "typo"]})"));
   const PolicyState status = world.snapshot().policies[0].status;
   EXPECT_FALSE(status.reachable);
-  EXPECT_EQ(status.reason, "520 W for 1 card; there is no card typo");
+  EXPECT_EQ(status.reason.sentence(), "520 W for 1 card; there is no card typo");
 }
 
 TEST(Budget, ALenderGetsItsShareBack) {

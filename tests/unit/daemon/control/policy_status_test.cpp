@@ -32,7 +32,7 @@ TEST(PolicyStatus, AnOutdatedSnapshotKnowsNothing) {
   const Snapshot old = world.snapshot().outdated();
   EXPECT_FALSE(old.gpus[0].sample.power_watts || old.gpus[0].cap.watts || old.gpus[0].cap.in_force);
   EXPECT_EQ(old.policies[0].status.state, PolicyPhase::unknown);
-  EXPECT_EQ(old.problems.at(0).code, "control_stalled");
+  EXPECT_EQ(old.problems.at(0).code, ProblemCode::control_stalled);
   world.now = world.now + 1min;  // As after a suspend, before the next read.
   EXPECT_FALSE(world.snapshot().gpus[0].sample.power_watts);
 }

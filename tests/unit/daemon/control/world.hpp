@@ -124,7 +124,8 @@ class World : public Devices, public StateStore, public Recorder {
     EXPECT_FALSE(saving_) << "two saves at once";
     saving_ = state;
   }
-  void record(const std::shared_ptr<const Gpu>& /*gpu*/, const SampleRecord& /*sample*/) override {}
+  void record(const std::shared_ptr<const Gpu>& /*gpu*/, const SampleRecord& /*sample*/,
+              const work::CardWork& /*work*/) override {}
   void announce(Event event) override { events.push_back(std::move(event)); }
 
   std::vector<ModelCard> cards;

@@ -35,7 +35,7 @@ TEST_F(HistoryEventsAndReports, EventsAreFoundWhetherCommittedOrNot) {
     EXPECT_EQ(ids({{.from = kMidnight + 2s, .to = kMidnight + 4s}}), "34");
   }
   const Event last = history->events({{.limit = 1}})->at(0);
-  EXPECT_EQ(std::tie(last.time, last.actor, last.message, last.old_watts, last.new_watts),
+  EXPECT_EQ(std::tie(last.time, last.actor, last.reason, last.old_watts, last.new_watts),
             std::tuple(kMidnight + 4s, "root", "210 W", std::optional<int>(), 210));
 }
 

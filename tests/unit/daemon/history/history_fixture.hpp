@@ -45,19 +45,19 @@ class HistoryFixture : public testing::Test {
 
   void flush() {
     const Status flushed = history->flush();
-    ASSERT_TRUE(flushed) << flushed.error().message;
+    ASSERT_TRUE(flushed) << flushed.error().message();
   }
 
   Series series(const std::string& metric, WallTime from, WallTime to, std::optional<Duration> step = {}) const {
     auto result = history->series({card->id, {metric}, from, to, step});
-    if (!result) throw std::runtime_error(result.error().message);
+    if (!result) throw std::runtime_error(result.error().message());
     return *result;
   }
 
   /// Of all cards.
   double joules(WallTime from = {}, WallTime to = kMidnight + 100 * 365 * 24h) const {
     const auto uses = history->energy({from, to});
-    if (!uses) throw std::runtime_error(uses.error().message);
+    if (!uses) throw std::runtime_error(uses.error().message());
     double sum = 0;
     for (const EnergyUse& use : *uses) sum += use.joules.at(0).value_or(0);
     return sum;
@@ -73,7 +73,7 @@ class HistoryFixture : public testing::Test {
 
   std::string problem_codes() const {
     std::string codes;
-    for (const Problem& problem : history->problems()) codes += problem.code;
+    for (const Problem& problem : history->problems()) codes += name_of(problem.code);
     return codes;
   }
 

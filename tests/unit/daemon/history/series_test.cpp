@@ -167,7 +167,7 @@ TEST_F(HistorySeries, AnUnknownGpuHasOnlyGaps) {
 
 TEST_F(HistorySeries, BadQueriesNameTheCause) {
   start();
-  const auto error = [&](const SeriesQuery& query) { return history->series(query).error().message; };
+  const auto error = [&](const SeriesQuery& query) { return history->series(query).error().message(); };
   EXPECT_EQ(error({"0", {"power_wats"}, kMidnight, kMidnight + 1h}),
             "unknown metric 'power_wats': did you mean 'power_watts'?");
   EXPECT_TRUE(error({"0", {}, kMidnight, kMidnight + 1h}).starts_with("name at least one metric"));

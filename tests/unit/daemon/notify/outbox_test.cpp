@@ -12,7 +12,7 @@ using testing::ElementsAre;
 
 struct Receiver {
   void add(EventType type, const char* gpu = "a", const std::string& text = "") {
-    outbox.add({{.type = type, .gpu = gpu, .message = text}}, now);
+    outbox.add({{.type = type, .gpu = gpu, .reason = text}}, now);
   }
 
   void receive_for(Duration span) {
@@ -99,7 +99,7 @@ TEST(Outbox, IsBoundedAndSaysWhatItGaveUp) {
   EXPECT_EQ(receiver.outbox.waiting().size(), Outbox::kMaxMessages);
   receiver.receive_for(1h);
   EXPECT_EQ(receiver.received.front().dropped, 1800);
-  EXPECT_EQ(receiver.received.back().event.message, "job 1999 failed");
+  EXPECT_EQ(receiver.received.back().event.reason.sentence(), "job 1999 failed");
 }
 
 }  // namespace

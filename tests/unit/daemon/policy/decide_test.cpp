@@ -65,7 +65,7 @@ TEST_F(Decide, ACardThatTakesNoCapIsLeftAlone) {
   first().refusal = "it has no cap file";
   add("quiet", R"({"type": "cap", "watts": 220, "gpus": ["A"]})");
   EXPECT_EQ(outcome(), "unmanaged");
-  EXPECT_EQ(plan().states[0].reason, "no card that it covers can be capped now: it has no cap file");
+  EXPECT_EQ(plan().states[0].reason.sentence(), "no card that it covers can be capped now: it has no cap file");
 }
 
 TEST_F(Decide, TheLowestCeilingWinsAndNeverRaises) {
@@ -93,14 +93,14 @@ TEST_F(Decide, APolicyUnderTheFloorStopsThereAndSaysSo) {
   add("low", R"({"type": "cap", "watts": 100, "gpus": ["a"]})");
   EXPECT_EQ(outcome(), "210 W by policy:low");
   EXPECT_FALSE(plan().states[0].reachable);
-  EXPECT_EQ(plan().states[0].reason, "100 W is under the 210 W floor of a");
+  EXPECT_EQ(plan().states[0].reason.sentence(), "100 W is under the 210 W floor of a");
 }
 
 TEST_F(Decide, EveryConditionMustHold) {
   add("office", R"({"type": "cap", "watts": "min", "when": {"from": "10:00", "to": "18:00", "process": "py*"}})");
-  EXPECT_EQ(plan().states[0].reason, "outside its hours, until 10:00");
+  EXPECT_EQ(plan().states[0].reason.sentence(), "outside its hours, until 10:00");
   facts.now = facts.now + 1h;
-  EXPECT_EQ(plan().states[0].reason, "no process named py* holds a card");
+  EXPECT_EQ(plan().states[0].reason.sentence(), "no process named py* holds a card");
   const std::array processes{Process{.name = "python3"}};
   first().processes = processes;
   EXPECT_EQ(outcome(0), "210 W by policy:office");
@@ -112,7 +112,7 @@ TEST_F(Decide, EveryConditionMustHold) {
 TEST_F(Decide, AThermostatRemembersUntilItsPolicyGoes) {
   add("cool", R"({"type": "thermal", "target_celsius": 80})");
   EXPECT_EQ(outcome(), "300 W by none");
-  EXPECT_EQ(plan().states[0].reason, "b has no junction sensor");
+  EXPECT_EQ(plan().states[0].reason.sentence(), "b has no junction sensor");
   first().sampled_at += 3s;  // The sensor has now been silent for too long.
   EXPECT_EQ(outcome(), "210 W by policy:cool");
   const auto removed = std::exchange(policies, {});
@@ -130,7 +130,7 @@ TEST_F(Decide, ABudgetSharesWhatTheOtherPoliciesAndStuckCardsLeave) {
   EXPECT_EQ(outcome(1), "220 W by policy:a-supply");
   first().worst_case_watts.reset();
   EXPECT_EQ(outcome(1), "210 W by policy:a-supply");
-  EXPECT_EQ(plan().states[0].reason, "nothing is known of what a may draw");
+  EXPECT_EQ(plan().states[0].reason.sentence(), "nothing is known of what a may draw");
 }
 
 TEST(ParsePolicy, AnUnknownTypeIsRefusedWhateverItsKeys) {

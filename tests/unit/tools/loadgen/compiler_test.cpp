@@ -48,7 +48,7 @@ std::vector<int> metadata_of(std::string_view code, std::string_view key) {
 }
 
 void expect_no_spills(const Result<std::string>& code, std::size_t kernels) {
-  ASSERT_TRUE(code) << code.error().message;
+  ASSERT_TRUE(code) << code.error().message();
   for (const char* key : {".vgpr_spill_count", ".sgpr_spill_count", ".private_segment_fixed_size"}) {
     EXPECT_EQ(metadata_of(*code, key), std::vector<int>(kernels, 0)) << key;
   }
@@ -62,7 +62,7 @@ TEST_P(RealHiprtc, CompilesEveryKernelWithoutSpills) {
   const auto runtime = std::string(rocm) + "/lib/libamdhip64.so.6";
   Compiler::load_comgr(runtime);
   const auto compiler = Compiler::open_hiprtc(runtime);
-  ASSERT_TRUE(compiler) << compiler.error().message;
+  ASSERT_TRUE(compiler) << compiler.error().message();
   const auto [architecture, units] = GetParam();
   ASSERT_EQ(best_units(architecture), units);
 
@@ -70,7 +70,7 @@ TEST_P(RealHiprtc, CompilesEveryKernelWithoutSpills) {
   const auto portable = compiler->compile(matrix_source(MatrixUnits::portable, 2), architecture);
   ASSERT_NO_FATAL_FAILURE(expect_no_spills(portable, 1));
   EXPECT_EQ(count_wmma(*portable), 0);
-  EXPECT_NE(compiler->compile("int x = y;", architecture).error().message.find("undeclared"), std::string::npos);
+  EXPECT_NE(compiler->compile("int x = y;", architecture).error().message().find("undeclared"), std::string::npos);
   if (units == MatrixUnits::portable) return;
 
   const auto fast = compiler->compile(matrix_source(units, ring_stages(units, 65536)), architecture);
@@ -88,11 +88,11 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST(RealNvrtc, CompilesEveryKernel) {
   const auto compiler = Compiler::open_nvrtc({}, 13);
-  if (!compiler) GTEST_SKIP() << "needs NVRTC: " << compiler.error().message;
+  if (!compiler) GTEST_SKIP() << "needs NVRTC: " << compiler.error().message();
   for (const auto& source :
        {stream_source(), matrix_source(MatrixUnits::portable, 2), matrix_source(MatrixUnits::mma, 4)}) {
     const auto code = compiler->compile(source, "sm_80");
-    ASSERT_TRUE(code) << code.error().message;
+    ASSERT_TRUE(code) << code.error().message();
     EXPECT_FALSE(instructions_of(*code).empty());
   }
 }

@@ -29,7 +29,7 @@ class GeneratorTest : public testing::Test {
   /// The first error in a few more checked rounds.
   static std::string failure_of(Generator& generator) {
     for (int round = 0; round < 5; ++round) {
-      if (const auto status = generator.check_round(); !status) return status.error().message;
+      if (const auto status = generator.check_round(); !status) return status.error().message();
     }
     return "";
   }
@@ -43,7 +43,7 @@ class EmulatedLanes : public GeneratorTest, public testing::WithParamInterface<s
 TEST_P(EmulatedLanes, EveryValueOfAProductIsRight) {
   const auto [architecture, units] = GetParam();
   const auto generator = start({"matrix"}, architecture);
-  ASSERT_TRUE(generator) << generator.error().message;
+  ASSERT_TRUE(generator) << generator.error().message();
   EXPECT_EQ((*generator)->matrix_kernel(), name_of(units));
 
   const unsigned rows = units == MatrixUnits::portable ? 17 * 128 : 128;
@@ -81,7 +81,7 @@ INSTANTIATE_TEST_SUITE_P(, EmulatedLanes,
 TEST_F(GeneratorTest, TrainChecksEveryKernelOfALayer) {
   const auto generator =
       start({"train", Multiplier::matrix_units, {.layers = 2, .width = 256, .hidden = 512}}, "gfx942", "", "25600");
-  ASSERT_TRUE(generator) << generator.error().message;
+  ASSERT_TRUE(generator) << generator.error().message();
   EXPECT_THAT((*generator)->plan().size, HasSubstr("128 tokens"));
   const auto work = (*generator)->run_batch();
   ASSERT_TRUE(work);
@@ -90,15 +90,15 @@ TEST_F(GeneratorTest, TrainChecksEveryKernelOfALayer) {
 
 TEST_F(GeneratorTest, MemoryNeedsNoMatrixKernel) {
   const auto generator = start({"memory"}, "gfx1201", "compiler");
-  ASSERT_TRUE(generator) << generator.error().message;
+  ASSERT_TRUE(generator) << generator.error().message();
   EXPECT_EQ((*generator)->matrix_kernel(), "");
   EXPECT_EQ(failure_of(**generator), "");
   EXPECT_EQ((*generator)->rounds_checked(), 6);
 }
 
 TEST_F(GeneratorTest, FailingUnitsDoNotStart) {
-  EXPECT_THAT(start({"matrix"}, "gfx1201", "units").error().message, HasSubstr("wrong result"));
-  EXPECT_THAT(start({"matrix"}, "gfx1201", "compiler").error().message, HasSubstr("cannot compile"));
+  EXPECT_THAT(start({"matrix"}, "gfx1201", "units").error().message(), HasSubstr("wrong result"));
+  EXPECT_THAT(start({"matrix"}, "gfx1201", "compiler").error().message(), HasSubstr("cannot compile"));
 }
 
 class BlasTest : public GeneratorTest, public testing::WithParamInterface<std::string> {};
@@ -114,7 +114,7 @@ TEST_P(BlasTest, GivesAnOblongProductInSeveralCalls) {
   ASSERT_TRUE(std::ofstream(folder / "TensileLibrary_lazy_gfx1201.dat"));
   runtime_->blas_candidates = {ROCBLAS_ON_CPU};
   const auto blas = Blas::open(*runtime_);
-  ASSERT_TRUE(blas) << blas.error().message;
+  ASSERT_TRUE(blas) << blas.error().message();
 
   const unsigned rows = 3072;
   const unsigned columns = 768;
@@ -128,28 +128,28 @@ TEST_P(BlasTest, GivesAnOblongProductInSeveralCalls) {
   }});
   ASSERT_TRUE(executor.load({.buffers = {product.out, product.a, product.b}, .rounds = {{product}}}));
   const auto summaries = executor.run_and_summarize({product});
-  ASSERT_TRUE(summaries) << summaries.error().message;
+  ASSERT_TRUE(summaries) << summaries.error().message();
   EXPECT_TRUE(Checker().check(product, summaries->front()));
   EXPECT_THAT(heights, testing::ElementsAre(2048, 1024));
 }
 
 TEST_F(GeneratorTest, OneWrongBitUnderLoadIsAnError) {
   const auto generator = start({"matrix", Multiplier::portable}, "gfx1201", "bit");
-  ASSERT_TRUE(generator) << generator.error().message;
+  ASSERT_TRUE(generator) << generator.error().message();
   EXPECT_THAT(failure_of(**generator), HasSubstr("differs from what the same inputs gave before"));
 }
 
 TEST_F(GeneratorTest, AnEarlierRightResultCannotStandInForALostOne) {
   const auto generator = start({"memory"}, "gfx1201", "lost");
-  ASSERT_TRUE(generator) << generator.error().message;
+  ASSERT_TRUE(generator) << generator.error().message();
   EXPECT_THAT(failure_of(**generator), HasSubstr("unwritten"));
 }
 
 TEST(RuntimeTest, SaysWhyThereIsNoDevice) {
   setenv("HIP_ON_CPU_DEVICES", "", 1);
-  EXPECT_THAT(Runtime::open_hip(HIP_ON_CPU).error().message, HasSubstr("hipErrorNoDevice"));
+  EXPECT_THAT(Runtime::open_hip(HIP_ON_CPU).error().message(), HasSubstr("hipErrorNoDevice"));
   EXPECT_EQ(Runtime::open_hip("/nowhere/libamdhip64.so").error().fault, Fault::not_found);
-  EXPECT_THAT(Runtime::open_hip("libm.so.6").error().message, HasSubstr("has no hipInit"));
+  EXPECT_THAT(Runtime::open_hip("libm.so.6").error().message(), HasSubstr("has no hipInit"));
 }
 
 TEST(RuntimeTest, MatchesByAddressWhateverTheOrder) {
@@ -158,7 +158,7 @@ TEST(RuntimeTest, MatchesByAddressWhateverTheOrder) {
   ASSERT_TRUE(runtime);
   EXPECT_EQ(*match_device(runtime->devices, "0000:03:00.0", false), 1);
   EXPECT_EQ(*match_device(runtime->devices, "00000000:c3:00.0", false), 0);
-  EXPECT_THAT(match_device(runtime->devices, "0000:07:00.0", true).error().message, HasSubstr("0000:c3:00.0"));
+  EXPECT_THAT(match_device(runtime->devices, "0000:07:00.0", true).error().message(), HasSubstr("0000:c3:00.0"));
 }
 
 TEST(RuntimeTest, GuessesOnlyWhereThereIsNoChoice) {

@@ -35,7 +35,7 @@ TEST(PlanTest, ShrinksToFreeMemoryAndSaysSo) {
     ASSERT_TRUE(small);
     EXPECT_LE(small->bytes(), 375 * kMebibyte);
     EXPECT_EQ(small->notes.size(), full->notes.size() + 1);
-    EXPECT_NE(plan_workload(workload, 1000).error().message.find("free VRAM"), std::string::npos);
+    EXPECT_NE(plan_workload(workload, 1000).error().message().find("free VRAM"), std::string::npos);
   }
 }
 

@@ -74,7 +74,7 @@ TEST_F(ProgressTest, ReadsEcmaScriptPatterns) {
                               R"(\i?step.*?(\d{1,3}))", R"(p (\d+)(?:[]|/)9$)"}) {
     ProgressLog log;
     auto reader = ProgressReader::make(pattern);
-    ASSERT_TRUE(reader) << reader.error().message;
+    ASSERT_TRUE(reader) << reader.error().message();
     reader->feed("step 3/9\n", 1, log);
     reader->feed("step 4/9\n", 2, log);
     log.close();

@@ -4,8 +4,8 @@
 #include <functional>
 #include <random>
 
+#include "common/tuning/search.hpp"
 #include "tools/measure/measurement.hpp"
-#include "tools/measure/tune/search.hpp"
 
 namespace gpuwatt::measure {
 namespace {

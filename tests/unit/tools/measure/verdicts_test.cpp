@@ -86,7 +86,7 @@ TEST(SweepTest, DefaultCapsStopShortOfAnOverclock) {
   EXPECT_EQ(caps(261, 290, 333, 290)->front(), 290);
   EXPECT_EQ(caps(261, 290, 333, 333)->front(), 333);
   EXPECT_THAT(*caps(93, 95, 95, 95), ElementsAre(95, 93));
-  EXPECT_THAT(caps(95, 95, 95, 95).error().message, HasSubstr("nothing to sweep"));
+  EXPECT_THAT(caps(95, 95, 95, 95).error().message(), HasSubstr("nothing to sweep"));
 }
 
 LoadReport load_report(double per_watt, double spread = 0.001) {

@@ -1,4 +1,4 @@
-#include "tools/measure/tune/search.hpp"
+#include "common/tuning/search.hpp"
 
 #include <algorithm>
 #include <array>

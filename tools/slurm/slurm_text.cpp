@@ -1,4 +1,4 @@
-#include "apps/gpuwatt/command_line/slurm_text.hpp"
+#include "tools/slurm/slurm_text.hpp"
 
 #include <fmt/format.h>
 

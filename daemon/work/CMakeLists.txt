@@ -1,0 +1,1 @@
+gpuwatt_library(gpuwatt_work gpuwatt_protocol)

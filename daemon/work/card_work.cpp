@@ -1,0 +1,1 @@
+#include "daemon/work/card_work.hpp"

@@ -1,0 +1,7 @@
+#pragma once
+
+// Of the daemon as a service: its configuration, access and notifications.
+
+#include "common/reason.hpp"
+
+namespace gpuwatt::why {}  // namespace gpuwatt::why
