@@ -6,10 +6,13 @@
 
 namespace gpuwatt {
 
+std::string inert_in_spreadsheet(std::string_view text) {
+  return fmt::format("{}{}", trim(text).find_first_of("=+-@") == 0 ? "'" : "", text);
+}
+
 std::string csv_text(std::string_view text) {
-  const bool like_formula = trim(text).find_first_of("=+-@") == 0;
-  std::string cell = like_formula ? "'" : "";
-  for (const char character : text) cell.append(character == '"' ? 2 : 1, character);
+  std::string cell;
+  for (const char character : inert_in_spreadsheet(text)) cell.append(character == '"' ? 2 : 1, character);
   return cell.find_first_of("\",;\t\r\n") == std::string::npos ? cell : '"' + cell + '"';
 }
 

@@ -6,7 +6,10 @@
 
 namespace gpuwatt {
 
-/// Text as one cell. What starts like a formula gets an apostrophe, since a spreadsheet would run it.
+/// What starts like a formula gets an apostrophe, since a spreadsheet would run it.
+std::string inert_in_spreadsheet(std::string_view text);
+
+/// The same, as one cell.
 std::string csv_text(std::string_view text);
 
 /// Nine decimals; empty if unknown.

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "api/routes/responses.hpp"
+#include "protocol/wording/history.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -12,7 +13,7 @@ constexpr Duration kLongestAbandonedWait = 250ms;
 constexpr Duration kLongWork = 20ms;
 
 HttpResponse queue_full_response() {
-  return problem_response(503, "unavailable", "too many requests wait for the history: try again shortly");
+  return problem_response(Error{Fault::unavailable, why::history_busy()});
 }
 
 }  // namespace

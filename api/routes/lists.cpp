@@ -50,7 +50,7 @@ Routed get_events(const Call& call) {
 }
 
 Routed list_reports(const Call& call, ReportKind kind, std::string_view key,
-                    std::function<std::string(const Report&, bool sees_names)> text_of) {
+                    std::function<std::string(const StoredReport&, bool sees_names)> text_of) {
   const PageQuery page = call.page();
   if (call.query.error()) return *call.query.error();
   return call.api.query([&history = call.api.history, kind, key, page, text_of = std::move(text_of),
@@ -61,9 +61,9 @@ Routed list_reports(const Call& call, ReportKind kind, std::string_view key,
     if (more) reports->pop_back();
     std::string text = fmt::format("{{\"{}\":[", key);
     std::size_t bytes = kKibibyte;
-    for (Report& report : *reports) bytes += (report.json = text_of(report, sees_names)).size() + 1;
+    for (StoredReport& report : *reports) bytes += (report.json = text_of(report, sees_names)).size() + 1;
     text.reserve(bytes);
-    for (const Report& report : *reports) text.append(&report == reports->data() ? "" : ",").append(report.json);
+    for (const StoredReport& report : *reports) text.append(&report == reports->data() ? "" : ",").append(report.json);
     text += fmt::format("],\"more\":{}}}\n", more);
     return text_response("application/json", std::move(text));
   });

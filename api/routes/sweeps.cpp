@@ -5,14 +5,14 @@
 namespace gpuwatt::routes {
 namespace {
 
-std::string sweep_text(const Report& report, bool sees_names) {
+std::string sweep_text(const StoredReport& report, bool sees_names) {
   Json sweep{{"id", report.id}, {"time", format_time(report.time)}};
   sweep.update(Json::parse(report.json));
   if (!sees_names) privacy::withhold_from_sweep(sweep);
   return dump_json(sweep);
 }
 
-HttpResponse sweep_response(Report report, int status) {
+HttpResponse sweep_response(StoredReport report, int status) {
   auto render = [report = std::move(report)](bool sees_names) { return sweep_text(report, sees_names) + "\n"; };
   return {.status = status, .content_type = "application/json", .render = std::move(render)};
 }

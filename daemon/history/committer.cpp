@@ -6,6 +6,7 @@
 #include "common/files.hpp"
 #include "daemon/history/events_and_reports.hpp"
 #include "daemon/history/writer.hpp"
+#include "protocol/wording/history.hpp"
 
 namespace gpuwatt::store {
 namespace {
@@ -34,7 +35,7 @@ Committer::Committer(std::string path, Backlog& backlog, std::function<Instant()
                      std::function<void(const Event&)> on_damage)
     : backlog_(backlog), now_(std::move(now)), on_damage_(std::move(on_damage)), file_(std::move(path)) {
   const bool was_killed = file_.log_bytes() > 0;
-  const Outcome opened = ensure_open();
+  const DatabaseStatus opened = ensure_open();
   if (!opened) set_problem(file_.explain(opened.error()));
   if (opened && was_killed) {
     backlog_.skip_event_ids(last_event_id(*file_.writer()) + kUncommittedEventIds);
@@ -51,7 +52,7 @@ void Committer::close() {
   if (!damage_) file_.close();
 }
 
-Outcome Committer::ensure_open() {
+DatabaseStatus Committer::ensure_open() {
   std::unique_lock state(state_mutex_);
   std::optional<Failure> damage = damage_;
   state.unlock();
@@ -64,7 +65,7 @@ Outcome Committer::ensure_open() {
     file_.close();
     damage.reset();
   }
-  Outcome opened = damage ? *damage : file_.open();
+  DatabaseStatus opened = damage ? *damage : file_.open();
   if (!opened && opened.error().kind == FailureKind::damaged) opened = replace_damaged(Failure(opened.error()));
   state.lock();
   damage_.reset();
@@ -82,21 +83,20 @@ Outcome Committer::ensure_open() {
   return {};
 }
 
-Outcome Committer::replace_damaged(const Failure& damage) {
+DatabaseStatus Committer::replace_damaged(const Failure& damage) {
   const auto moved = file_.move_aside();
   if (!moved) return Failure{FailureKind::damaged, fmt::format("{}; {}", damage.cause, moved.error().message())};
 
   const Instant now = now_();
-  const std::string message = fmt::format("the history {} was damaged ({}): it is now {}, and a new one was started",
-                                          file_.path(), damage.cause, *moved);
-  spdlog::error("{}", message);
+  const Reason reason = why::history_replaced(file_.path(), damage.cause, *moved);
+  spdlog::error("{}", reason);
   if (!clock_) backlog_.skip_event_ids(unix_ms(now.wall));
   const Event event =
-      backlog_.add_event({.time = now.wall, .type = EventType::history_damaged, .actor = "daemon", .reason = message});
+      backlog_.add_event({.time = now.wall, .type = EventType::history_damaged, .actor = "daemon", .reason = reason});
   if (on_damage_) on_damage_(event);
   {
     const std::lock_guard state(state_mutex_);
-    replacement_ = {ProblemCode::history_damaged, message};
+    replacement_ = {ProblemCode::history_damaged, reason};
     replacement_uptime_ = now.uptime;
     replaced_path_ = *moved;
   }
@@ -106,7 +106,7 @@ Outcome Committer::replace_damaged(const Failure& damage) {
 Status Committer::commit(const Retention& retention) {
   const std::lock_guard writing(write_mutex_);
   const WriteTimer timer(write_began_, now_().uptime);
-  Outcome done = ensure_open();
+  DatabaseStatus done = ensure_open();
   if (done) done = commit_batch(retention);
   const bool committed = static_cast<bool>(done);
   if (done) done = checkpoint();
@@ -131,7 +131,7 @@ Status Committer::commit_all(const Retention& retention) {
   return first ? commit(retention) : first;
 }
 
-Outcome Committer::commit_batch(const Retention& retention) {
+DatabaseStatus Committer::commit_batch(const Retention& retention) {
   // The size limit holds even against a reader that never ends.
   if (log_held_ && file_.log_bytes() > std::max(retention.max_bytes / 4, 2 * kLogPagesWarning * kPageBytes)) {
     if (auto emptied = checkpoint(); !emptied) return emptied;
@@ -145,12 +145,12 @@ Outcome Committer::commit_batch(const Retention& retention) {
   oversized_ = over_size(database, retention);
 
   const std::lock_guard committing(commit_mutex_);
-  Outcome done = database.finish();
+  DatabaseStatus done = database.finish();
   if (done) backlog_.committed();
   return done;
 }
 
-Outcome Committer::checkpoint() {
+DatabaseStatus Committer::checkpoint() {
   Database& database = *file_.writer();
   if (database.log_pages() < kCheckpointPages) return {};
   log_held_ = !database.checkpoint() && database.log_pages() >= kLogPagesWarning;
@@ -168,13 +168,12 @@ bool Committer::prune(const Retention& retention) {
 Status Committer::write(const std::function<void(Database&)>& work) {
   const std::lock_guard writing(write_mutex_);
   const WriteTimer timer(write_began_, now_().uptime);
-  if (auto opened = ensure_open(); !opened)
-    return Error{Fault::storage, file_.explain(opened.error()).reason.sentence()};
+  if (auto opened = ensure_open(); !opened) return Error{Fault::storage, file_.explain(opened.error()).reason};
   Database& database = *file_.writer();
   // Unlike samples, this is acknowledged to someone, so it must outlive a power cut.
   database.execute("PRAGMA synchronous = FULL; BEGIN IMMEDIATE");
   work(database);
-  const Outcome done = database.finish();
+  const DatabaseStatus done = database.finish();
   database.execute("PRAGMA synchronous = NORMAL");
   static_cast<void>(database.finish());
   if (!done) return handle_failure(done.error());
@@ -203,7 +202,7 @@ Status Committer::read(const std::function<void()>& copy_backlog,
 
   work(database, marks);
   if (database == nullptr) return {};
-  const Outcome done = database->finish();
+  const DatabaseStatus done = database->finish();
   return done ? Status() : handle_failure(done.error());
 }
 
@@ -212,7 +211,7 @@ Error Committer::handle_failure(const Failure& failure) {
     const std::lock_guard state(state_mutex_);
     damage_ = failure;
   }
-  return {Fault::storage, file_.explain(failure).reason.sentence()};
+  return {Fault::storage, file_.explain(failure).reason};
 }
 
 void Committer::end_replacement_notice() {
@@ -236,8 +235,7 @@ void Committer::set_problem(std::optional<Problem> problem) {
 
 Error Committer::unavailable() const {
   const std::lock_guard state(state_mutex_);
-  return {Fault::storage,
-          problem_ ? problem_->reason.sentence() : fmt::format("the history {} is not open", file_.path())};
+  return {Fault::storage, problem_ ? problem_->reason : why::history_unusable(file_.path(), "it is not open")};
 }
 
 std::vector<Problem> Committer::problems() const {
@@ -249,7 +247,7 @@ std::vector<Problem> Committer::problems() const {
     problems.push_back(file_.explain(*damage_));
   }
   if (now_().uptime - kWriteTimeout > write_began_.load())
-    problems.push_back({ProblemCode::history_stalled, "the disk does not answer a write to the history"});
+    problems.push_back({ProblemCode::history_stalled, why::history_stalled()});
   if (replacement_ && now_().uptime - replacement_uptime_ < kReplacementNotice) problems.push_back(*replacement_);
   return problems;
 }

@@ -42,10 +42,10 @@ class Committer {
   std::int64_t size_bytes() const { return size_bytes_; }
 
  private:
-  Outcome ensure_open();
-  Outcome replace_damaged(const Failure& damage);
-  Outcome commit_batch(const Retention& retention);
-  Outcome checkpoint();
+  DatabaseStatus ensure_open();
+  DatabaseStatus replace_damaged(const Failure& damage);
+  DatabaseStatus commit_batch(const Retention& retention);
+  DatabaseStatus checkpoint();
   Error handle_failure(const Failure& failure);
   void end_replacement_notice();
   void measure();

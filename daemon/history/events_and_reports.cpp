@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/text.hpp"
+#include "protocol/codec.hpp"
 
 namespace gpuwatt::store {
 namespace {
@@ -40,7 +41,7 @@ bool event_matches(const Event& event, const EventQuery& query) {
 }
 
 std::vector<Event> stored_events(Database& database, const EventQuery& query) {
-  Statement rows(database, fmt::format("SELECT id, time_ms, type, gpu, actor, message, old_watts, new_watts "
+  Statement rows(database, fmt::format("SELECT id, time_ms, type, gpu, actor, message, old_watts, new_watts, why "
                                        "FROM event_rows WHERE {} ORDER BY id {}",
                                        kInPage, query.page.after ? "ASC" : "DESC"));
   std::vector<Event> events;
@@ -50,9 +51,10 @@ std::vector<Event> stored_events(Database& database, const EventQuery& query) {
                 enum_named<EventType>(rows.text(2)).value_or(EventType::unknown),
                 rows.text(3),
                 rows.text(4),
-                rows.text(5),
+                decode<Reason>(Json::parse(rows.text(8), nullptr, false)),
                 rows.optional(6),
                 rows.optional(7)};
+    event.reason.keep_sentence(rows.text(5));
     if (event_matches(event, query)) events.push_back(std::move(event));
   }
   if (!query.page.after) std::reverse(events.begin(), events.end());
@@ -89,12 +91,12 @@ void write_events(Database& database, const std::vector<Event>& events) {
   if (events.empty()) return;
   // An id can be taken only if it was given out while the file could not be read.
   std::int64_t id = last_event_id(database);
-  Statement insert(database,
-                   insert_sql("INSERT", "event_rows", "id, time_ms, type, gpu, actor, message, old_watts, new_watts"));
+  Statement insert(database, insert_sql("INSERT", "event_rows",
+                                        "id, time_ms, type, gpu, actor, message, old_watts, new_watts, why"));
   for (const Event& event : events) {
     id = std::max(id + 1, event.id);
     insert.with(id, unix_ms(event.time), name_of(event.type), event.gpu, event.actor, event.reason.sentence(),
-                event.old_watts, event.new_watts);
+                event.old_watts, event.new_watts, dump_json(encode(event.reason)));
     insert.run();
   }
 }
@@ -111,10 +113,6 @@ std::vector<Event> read_events(Database* database, const std::vector<Event>& wai
   return events;
 }
 
-std::string_view name_of(ReportKind kind) {
-  return kind == ReportKind::job ? "job" : "sweep";
-}
-
 std::int64_t insert_report(Database& database, ReportKind kind, WallTime time, const std::string& json) {
   return database
       .integer("INSERT INTO report_rows (kind, time_ms, json) VALUES (?, ?, ?) RETURNING id", name_of(kind),
@@ -127,13 +125,13 @@ bool replace_report(Database& database, ReportKind kind, std::int64_t id, const 
   return database.changes() > 0;
 }
 
-std::vector<Report> read_reports(Database& database, ReportKind kind, const PageQuery& page) {
+std::vector<StoredReport> read_reports(Database& database, ReportKind kind, const PageQuery& page) {
   Statement rows(
       database,
       fmt::format("SELECT id, time_ms, json FROM report_rows WHERE {} AND kind = ? ORDER BY id DESC", kInPage));
   bind_page(rows, page);
   rows.bind(name_of(kind));
-  std::vector<Report> reports;
+  std::vector<StoredReport> reports;
   while (std::ssize(reports) < page.limit && rows.next()) {
     reports.push_back({rows.integer(0), WallTime(Duration(rows.integer(1))), rows.text(2)});
   }

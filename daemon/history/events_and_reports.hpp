@@ -16,12 +16,11 @@ void write_events(Database& database, const std::vector<Event>& events);
 /// From the file, if there is one, and from the events that wait to be written.
 std::vector<Event> read_events(Database* database, const std::vector<Event>& waiting, const EventQuery& query);
 
-std::string_view name_of(ReportKind kind);
 std::int64_t insert_report(Database& database, ReportKind kind, WallTime time, const std::string& json);
 /// False if there is no such report.
 bool replace_report(Database& database, ReportKind kind, std::int64_t id, const std::string& json);
 /// The newest of the page, newest first.
-std::vector<Report> read_reports(Database& database, ReportKind kind, const PageQuery& page);
+std::vector<StoredReport> read_reports(Database& database, ReportKind kind, const PageQuery& page);
 
 /// Deletes some of the events and reports that are older than `cutoff`, or too many for a file of `max_bytes`. The
 /// newest of each stays, since ids go on from it. Returns false if there were none.

@@ -1,6 +1,5 @@
 #include "daemon/history/history.hpp"
 
-#include <fmt/format.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "daemon/history/events_and_reports.hpp"
 #include "daemon/history/price_rows.hpp"
 #include "daemon/history/queries.hpp"
+#include "protocol/wording/history.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -22,7 +22,7 @@ constexpr Duration kPrunePause = 10ms;
 constexpr Duration kEventCommitSpacing = 500ms;
 
 Error no_such_report(ReportKind kind, std::int64_t id) {
-  return {Fault::not_found, fmt::format("there is no {} with id {}", store::name_of(kind), id)};
+  return {Fault::not_found, why::no_such_report(kind, id)};
 }
 
 PageQuery page_of_one(std::int64_t id) {
@@ -226,15 +226,15 @@ Status History::update_report(ReportKind kind, std::int64_t id, const std::strin
   return done;
 }
 
-Result<Report> History::report(ReportKind kind, std::int64_t id) const {
+Result<StoredReport> History::report(ReportKind kind, std::int64_t id) const {
   auto found = reports(kind, page_of_one(id));
   if (!found) return found.error();
   if (found->empty()) return no_such_report(kind, id);
   return std::move(found->front());
 }
 
-Result<Report> History::report_to_update(ReportKind kind, std::int64_t id) {
-  std::vector<Report> found;
+Result<StoredReport> History::report_to_update(ReportKind kind, std::int64_t id) {
+  std::vector<StoredReport> found;
   const Status done = impl_->committer.write(
       [&](store::Database& database) { found = store::read_reports(database, kind, page_of_one(id)); });
   if (!done) return done.error();
@@ -242,8 +242,8 @@ Result<Report> History::report_to_update(ReportKind kind, std::int64_t id) {
   return std::move(found.front());
 }
 
-Result<std::vector<Report>> History::reports(ReportKind kind, const PageQuery& page) const {
-  using Reports = std::vector<Report>;
+Result<std::vector<StoredReport>> History::reports(ReportKind kind, const PageQuery& page) const {
+  using Reports = std::vector<StoredReport>;
   return impl_->read<Reports>([] {},
                               [&](store::Database* database, const store::Watermarks&) -> Result<Reports> {
                                 if (database == nullptr) return impl_->committer.unavailable();

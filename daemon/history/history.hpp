@@ -58,11 +58,11 @@ class History {
   /// Committed on return. Gives the new report's id.
   Result<std::int64_t> add_report(ReportKind kind, WallTime time, const std::string& json);
   Status update_report(ReportKind kind, std::int64_t id, const std::string& json);
-  Result<Report> report(ReportKind kind, std::int64_t id) const;
+  Result<StoredReport> report(ReportKind kind, std::int64_t id) const;
   /// The same, but waits for the writer instead of for other queries.
-  Result<Report> report_to_update(ReportKind kind, std::int64_t id);
+  Result<StoredReport> report_to_update(ReportKind kind, std::int64_t id);
   /// Newest first.
-  Result<std::vector<Report>> reports(ReportKind kind, const PageQuery& page) const;
+  Result<std::vector<StoredReport>> reports(ReportKind kind, const PageQuery& page) const;
 
   /// In order of time.
   Result<std::vector<PriceSpan>> prices() const;

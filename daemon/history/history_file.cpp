@@ -11,6 +11,7 @@
 #include "common/files.hpp"
 #include "daemon/history/rows.hpp"
 #include "daemon/history/schema.hpp"
+#include "protocol/wording/history.hpp"
 
 namespace gpuwatt::store {
 namespace {
@@ -28,7 +29,7 @@ struct stat status_of(const std::string& path) {
 }
 
 /// Closing any descriptor of a file drops the process's locks on it, so no connection may be open.
-Outcome inspect_header(const std::string& path, bool has_log) {
+DatabaseStatus inspect_header(const std::string& path, bool has_log) {
   const Descriptor file = Descriptor::open(path, O_RDONLY);
   std::array<char, kHeaderBytes> header{};
   const ssize_t size = file ? ::read(file.get(), header.data(), header.size()) : -1;
@@ -44,21 +45,21 @@ Outcome inspect_header(const std::string& path, bool has_log) {
 }
 
 /// Fails unless every table is there.
-Outcome check_tables(Database& database) {
+DatabaseStatus check_tables(Database& database) {
   for (const Tier& tier : kTiers) database.run(fmt::format("SELECT key FROM {} LIMIT 0", tier.table));
   database.run("SELECT 1 FROM card_rows, event_rows, report_rows, mark_rows LIMIT 0");
   Watermarks::read(database);
-  Outcome checked = database.finish();
+  DatabaseStatus checked = database.finish();
   if (checked || checked.error().kind != FailureKind::bad_statement) return checked;
   return Failure{FailureKind::damaged, checked.error().cause};
 }
 
 }  // namespace
 
-Outcome HistoryFile::open() {
+DatabaseStatus HistoryFile::open() {
   abandon();
   if (auto sound = inspect(); !sound) return sound;
-  Outcome writable = open_writer();
+  DatabaseStatus writable = open_writer();
   if (writable) return open_reader();
 
   writer_.reset();
@@ -70,14 +71,14 @@ Outcome HistoryFile::open() {
 }
 
 /// Finds a file that must not be opened for writing.
-Outcome HistoryFile::inspect() const {
+DatabaseStatus HistoryFile::inspect() const {
   const bool has_log = log_bytes() > 0;
   if (auto header = inspect_header(path_, has_log); !header || !has_log) return header;
   // A newer version that was killed may have left its format in the log alone.
   return check_format(Database(path_, Database::Access::read).integer("PRAGMA user_version").value_or(0));
 }
 
-Outcome HistoryFile::open_writer() {
+DatabaseStatus HistoryFile::open_writer() {
   const std::size_t slash = path_.rfind('/');
   const std::string folder = slash == std::string::npos ? "." : path_.substr(0, slash + 1);
   for (const std::string& needed : {path_exists(path_) ? path_ : folder, path_ + "-wal", path_ + "-shm"}) {
@@ -104,11 +105,11 @@ Outcome HistoryFile::open_writer() {
   return check_tables(*writer_);
 }
 
-Outcome HistoryFile::open_reader() {
+DatabaseStatus HistoryFile::open_reader() {
   reader_ = std::make_unique<Database>(path_, Database::Access::read);
   // Queries run through their pages once, so a cache would only take memory.
   reader_->execute("PRAGMA cache_size = 16; PRAGMA temp_store = MEMORY");
-  Outcome opened = check_tables(*reader_);
+  DatabaseStatus opened = check_tables(*reader_);
   if (!opened) abandon();
   return opened;
 }
@@ -153,26 +154,21 @@ std::int64_t HistoryFile::log_bytes() const {
 }
 
 Problem HistoryFile::explain(const Failure& failure) const {
-  const auto problem = [&](ProblemCode code, std::string_view what, std::string_view advice) {
-    return Problem{code, fmt::format("the history {} {} ({}): {}", path_, what, failure.cause, advice)};
-  };
   switch (failure.kind) {
     case FailureKind::locked:
-      return problem(ProblemCode::history_locked, "is locked by another program", "end that program's transaction");
+      return {ProblemCode::history_locked, why::history_locked(path_, failure.cause)};
     case FailureKind::held_by_reader:
-      return problem(ProblemCode::history_locked, "is held by a reader", "end that program's transaction");
+      return {ProblemCode::history_locked, why::history_held(path_, failure.cause)};
     case FailureKind::full:
-      return problem(ProblemCode::history_disk_full, "cannot grow because the disk is full", "free some space");
+      return {ProblemCode::history_disk_full, why::history_disk_full(path_, failure.cause)};
     case FailureKind::read_only:
-      return problem(ProblemCode::history_read_only, "is read-only", "let the daemon write to it and to its folder");
+      return {ProblemCode::history_read_only, why::history_read_only(path_, failure.cause)};
     case FailureKind::damaged:
-      return problem(ProblemCode::history_damaged, "is damaged",
-                     "a new one takes its place once it has been moved aside");
+      return {ProblemCode::history_damaged, why::history_damaged(path_, failure.cause)};
     case FailureKind::newer_format:
-      return problem(ProblemCode::history_newer_format, "is from a newer gpuwatt and is left untouched",
-                     "upgrade gpuwatt, or move the file away");
+      return {ProblemCode::history_newer_format, why::history_newer_format(path_, failure.cause)};
     default:
-      return problem(ProblemCode::history_error, "cannot be used", "check the disk and the folder");
+      return {ProblemCode::history_error, why::history_unusable(path_, failure.cause)};
   }
 }
 

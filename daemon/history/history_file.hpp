@@ -20,7 +20,7 @@ class HistoryFile {
   explicit HistoryFile(std::string path) : path_(std::move(path)) {}
 
   /// Opens, creates or migrates the file. If it can be read but not written, this fails and leaves a reader.
-  Outcome open();
+  DatabaseStatus open();
   /// Leaves the file and its log as they are.
   void abandon();
   /// Empties the log into the file.
@@ -44,9 +44,9 @@ class HistoryFile {
   Problem explain(const Failure& failure) const;
 
  private:
-  Outcome inspect() const;
-  Outcome open_writer();
-  Outcome open_reader();
+  DatabaseStatus inspect() const;
+  DatabaseStatus open_writer();
+  DatabaseStatus open_reader();
 
   const std::string path_;
   std::unique_ptr<Database> writer_;

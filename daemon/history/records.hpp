@@ -95,13 +95,14 @@ struct EnergyUse {
   std::vector<GroupUse> groups;  ///< If asked for. Those of a period add up to its joules.
 };
 
-enum class ReportKind { job, sweep };
+GPUWATT_ENUM(ReportKind, job, sweep);
 
 /// A measured run. The history keeps its JSON as it was given.
-struct Report {
+struct StoredReport {
   std::int64_t id = 0;
   WallTime time;
   std::string json;
 };
+using Report = StoredReport;
 
 }  // namespace gpuwatt

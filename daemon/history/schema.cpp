@@ -7,6 +7,7 @@
 namespace gpuwatt::embedded {
 std::string_view history_format_1();
 std::string_view history_format_2();
+std::string_view history_format_3();
 }  // namespace gpuwatt::embedded
 
 namespace gpuwatt::store {
@@ -17,17 +18,18 @@ constexpr std::int64_t kApplicationId = 0x47505557;  // "GPUW"
 }  // namespace
 
 std::span<const std::string_view> migrations() {
-  static const std::array scripts{embedded::history_format_1(), embedded::history_format_2()};
+  static const std::array scripts{embedded::history_format_1(), embedded::history_format_2(),
+                                  embedded::history_format_3()};
   return scripts;
 }
 
-Outcome check_format(std::int64_t format, std::span<const std::string_view> scripts) {
+DatabaseStatus check_format(std::int64_t format, std::span<const std::string_view> scripts) {
   if (format <= std::ssize(scripts)) return {};
   return Failure{FailureKind::newer_format,
                  fmt::format("it has format {}, and this version knows formats up to {}", format, scripts.size())};
 }
 
-Outcome migrate(Database& database, std::span<const std::string_view> scripts) {
+DatabaseStatus migrate(Database& database, std::span<const std::string_view> scripts) {
   const std::int64_t format = database.integer("PRAGMA user_version").value_or(0);
   const bool ours = format > 0 ? database.integer("PRAGMA application_id") == kApplicationId
                                : format == 0 && database.integer("SELECT count(*) FROM sqlite_master") == 0;

@@ -11,9 +11,9 @@ namespace gpuwatt::store {
 std::span<const std::string_view> migrations();
 
 /// Fails with FailureKind::newer_format if `format`, a file's user_version, is beyond the last of `scripts`.
-Outcome check_format(std::int64_t format, std::span<const std::string_view> scripts = migrations());
+DatabaseStatus check_format(std::int64_t format, std::span<const std::string_view> scripts = migrations());
 
 /// Runs the scripts that the file lacks, all or none. Writes nothing to a file that is up to date.
-Outcome migrate(Database& database, std::span<const std::string_view> scripts = migrations());
+DatabaseStatus migrate(Database& database, std::span<const std::string_view> scripts = migrations());
 
 }  // namespace gpuwatt::store

@@ -129,7 +129,7 @@ int Database::changes() const {
   return failure_ ? 0 : sqlite3_changes(handle_);
 }
 
-Outcome Database::finish() {
+DatabaseStatus Database::finish() {
   const auto in_transaction = [&] { return handle_ != nullptr && sqlite3_get_autocommit(handle_) == 0; };
   if (in_transaction()) execute("COMMIT");
   if (!failure_) return {};

@@ -24,7 +24,7 @@ struct Failure {
   std::string cause;
 };
 
-using Outcome = Result<void, Failure>;
+using DatabaseStatus = Result<void, Failure>;
 using Integer = std::optional<std::int64_t>;
 
 class Database;
@@ -90,7 +90,7 @@ class Database {
   int changes() const;
 
   /// Commits the open transaction, or after a failure rolls it back. Returns that failure, and forgets it.
-  Outcome finish();
+  DatabaseStatus finish();
 
   /// Pages in the write-ahead log after this connection's last commit.
   int log_pages() const { return log_pages_; }

@@ -1,3 +1,4 @@
+#include "protocol/wording/history.hpp"
 #include "tests/unit/daemon/history/history_fixture.hpp"
 
 namespace gpuwatt {
@@ -37,6 +38,17 @@ TEST_F(HistoryEventsAndReports, EventsAreFoundWhetherCommittedOrNot) {
   const Event last = history->events({{.limit = 1}})->at(0);
   EXPECT_EQ(std::tie(last.time, last.actor, last.reason, last.old_watts, last.new_watts),
             std::tuple(kMidnight + 4s, "root", "210 W", std::optional<int>(), 210));
+}
+
+TEST_F(HistoryEventsAndReports, AnEventKeepsItsReason) {
+  start();
+  history->add_event({.time = wall, .reason = why::history_replaced("/a", "torn", "/b").about("subject")});
+  start();
+  Reason reason = history->events({})->at(0).reason;
+  EXPECT_EQ(reason.subject(), "subject");
+  EXPECT_EQ(reason.sentence(), "the history /a was damaged (torn): it is now /b, and a new one was started");
+  reason.withhold();
+  EXPECT_EQ(reason.sentence(), "the history was damaged, and a new one was started");
 }
 
 TEST_F(HistoryEventsAndReports, AnEventIsCommittedWithoutWaitingForTheInterval) {
