@@ -86,6 +86,7 @@ struct Event {
   Reason reason;
   std::optional<int> old_watts;
   std::optional<int> new_watts;  ///< Only an event about a write has this key, and the one above.
+  bool quiet = false;  ///< Not worth a message: it goes only to targets that name its type. It is not stored or served.
 
   static void fields(auto& self, auto& field) {
     GPUWATT_VISIT_FIELDS(id, time, type, gpu, actor)

@@ -80,16 +80,18 @@ struct DaemonInfo {
   std::string token_file;
   bool authorized = false;  ///< Whether the role is admin.
   Role role = Role::guest;
+  bool token_accepted = false;              ///< Whether the role comes from a token that the request bore.
+  std::vector<std::string> restart_needed;  ///< The keys that a reload found changed, and that wait for a restart.
 
   GPUWATT_FIELDS(version, hostname, started, time, time_zone, interval_seconds, read_only, demo, price_per_kwh,
-                 currency, token_file, authorized, role)
+                 currency, token_file, authorized, role, token_accepted, restart_needed)
 };
 
 GPUWATT_ENUM(ProblemCode, unknown, control_stalled, collector_stalled, clock_limit_stopped, clock_limit_left,
              gpu_unresponsive, gpu_overheating, gpu_ambiguous, cap_failing, notify_failing, history_locked,
              history_disk_full, history_read_only, history_damaged, history_newer_format, history_error,
              history_stalled, state_unwritable, state_stalled, state_damaged, state_newer, state_unreadable,
-             policy_unusable, config_rejected, config_open, restart_needed, tls_unusable, tls_expiring, tls_expired,
+             policy_unusable, config_rejected, config_open, listen_failed, tls_unusable, tls_expiring, tls_expired,
              token_rejected, token_missing, clock_step);
 
 /// Something that /healthz reports.

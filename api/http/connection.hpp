@@ -58,6 +58,7 @@ inline std::string head_of(const HttpResponse& response, bool keep_alive) {
                                  response.status, reason_phrase(response.status));
   if (!response.content_type.empty()) head += fmt::format("Content-Type: {}\r\n", response.content_type);
   if (response.body) head += fmt::format("Content-Length: {}\r\n", response.body->size());
+  for (const auto& [name, value] : response.fields) head += fmt::format("{}: {}\r\n", name, value);
   return head + response.headers + (keep_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
 }
 

@@ -9,6 +9,9 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
+
+#include "common/reason.hpp"
 
 namespace gpuwatt {
 
@@ -39,7 +42,8 @@ struct HttpResponse {
   int status = 200;
   std::string_view content_type;  ///< Of static storage.
   std::shared_ptr<const std::string> body;
-  std::string headers;  ///< Further lines, each ending in CRLF.
+  std::string headers;                                      ///< Further lines, each ending in CRLF.
+  std::vector<std::pair<const char*, std::string>> fields;  ///< Further header fields.
   /// Until the router calls it, this stands for a body that depends on who reads it.
   std::function<std::string(bool sees_names)> render;
   bool cached = false;  ///< The body is shared with a cache, so a slow reader of it costs no memory.
@@ -59,10 +63,13 @@ struct Subscription {
   std::function<bool()> revoked;  ///< Asked before each message.
 };
 
-using Outcome = std::variant<HttpResponse, Deferred, Subscription>;
+/// What a handler makes of a request: an answer now, an answer later, or a stream.
+using Handled = std::variant<HttpResponse, Deferred, Subscription>;
+using Outcome = Handled;
 
-/// An RFC 9457 response, the same for every reader.
-HttpResponse problem_response(int status, std::string_view code, std::string_view detail);
+/// An RFC 9457 response, the same for every reader. The reason is for any person, and `hint` for one who writes the
+/// request by hand.
+HttpResponse problem_response(int status, std::string_view code, const Reason& reason, std::string_view hint = {});
 
 std::string_view reason_phrase(int status);
 

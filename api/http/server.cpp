@@ -36,7 +36,7 @@ std::string_view view_of(boost::beast::string_view text) {
   return {text.data(), text.size()};
 }
 
-HttpResponse busy(std::string_view detail) {
+HttpResponse busy(const Reason& detail) {
   HttpResponse response = problem_response(503, "unavailable", detail);
   response.headers = "Retry-After: 5\r\n";
   return response;
@@ -162,7 +162,7 @@ class Server::Impl {
       const ErrorCode error = co_await connection->read_request(parser, first);
       if (error) co_return co_await connection->reject(error);
       const auto& message = parser.get();
-      Outcome outcome =
+      Handled outcome =
           handler_({view_of(message.method_string()), view_of(message.target()), view_of(message[http::field::host]),
                     view_of(message[http::field::authorization]), view_of(message[http::field::if_match]),
                     view_of(message[http::field::if_none_match]), view_of(message[http::field::accept_encoding]),

@@ -15,7 +15,7 @@ namespace gpuwatt {
 class Server {
  public:
   /// Runs on the server's thread, and must not block.
-  using Handler = std::function<Outcome(const HttpRequest&)>;
+  using Handler = std::function<Handled(const HttpRequest&)>;
   /// Gives a whole server-sent event. Runs on the server's thread, and only for an audience that is there.
   using Render = std::function<std::string(bool sees_names)>;
 

@@ -59,7 +59,7 @@ HttpResponse page_or_refusal(const HttpRequest& request, const Target& target, s
 }
 
 /// Fixes who the outcome is for. Every response passes through here.
-Outcome addressed(Outcome outcome, bool sees_names) {
+Handled addressed(Handled outcome, bool sees_names) {
   if (auto* response = std::get_if<HttpResponse>(&outcome)) return rendered(std::move(*response), sees_names);
   auto* deferred = std::get_if<Deferred>(&outcome);
   if (deferred == nullptr) return outcome;
@@ -138,11 +138,11 @@ std::vector<Problem> Api::problems(const Snapshot& snapshot) const {
   return all;
 }
 
-Outcome Api::handle(const HttpRequest& request) {
+Handled Api::handle(const HttpRequest& request) {
   return guarded([&] { return route(request); });
 }
 
-Outcome Api::route(const HttpRequest& request) {
+Handled Api::route(const HttpRequest& request) {
   const auto current = settings();
   if (!host_allowed(request, current->access)) {
     return problem_response(
@@ -174,7 +174,7 @@ Outcome Api::route(const HttpRequest& request) {
   return page_or_refusal(request, *target, std::move(allowed));
 }
 
-Outcome Api::change(Request request, std::function<HttpResponse(const Answer&, const Snapshot&)> respond) {
+Handled Api::change(Request request, std::function<HttpResponse(const Answer&, const Snapshot&)> respond) {
   return Deferred([this, request = std::move(request), respond = std::move(respond)](const Respond& client) {
     controller.submit(request, [this, respond, send = client.send](const Answer& answer) {
       send(guarded([&] { return respond(answer, *controller.snapshot()); }));

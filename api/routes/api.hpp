@@ -21,6 +21,7 @@ struct ApiSettings {
   std::optional<double> price_per_kwh;
   std::string currency;
   std::optional<WallTime> certificate_ends;
+  std::vector<std::string> restart_needed;
   std::vector<Problem> problems;  ///< With the configuration or the token.
 };
 
@@ -31,7 +32,7 @@ class Api {
       ApiSettings settings);
 
   /// For the server's thread.
-  Outcome handle(const HttpRequest& request);
+  Handled handle(const HttpRequest& request);
 
   void reconfigure(ApiSettings settings);
   /// Takes no more queries. Worker::wait_for_all waits for those under way.
@@ -42,11 +43,11 @@ class Api {
   static std::string event_message(const Event& event, bool sees_names);
 
   /// Answers from the thread that reads the database, so that a long query delays no cap, sample, scrape or save.
-  Outcome query(DiskQueue::Work work) { return queries_.submit(std::move(work)); }
+  Handled query(DiskQueue::Work work) { return queries_.submit(std::move(work)); }
   /// Answers from the thread that saves jobs and sweeps.
-  Outcome save(DiskQueue::Work work) { return saves_.submit(std::move(work)); }
+  Handled save(DiskQueue::Work work) { return saves_.submit(std::move(work)); }
   /// Answers once the control thread has seen the request through.
-  Outcome change(Request request, std::function<HttpResponse(const Answer&, const Snapshot&)> respond);
+  Handled change(Request request, std::function<HttpResponse(const Answer&, const Snapshot&)> respond);
 
   std::shared_ptr<const ApiSettings> settings() const;
   std::vector<Problem> problems(const Snapshot& snapshot) const;
@@ -59,7 +60,7 @@ class Api {
   const WallTime started = Instant::now().wall;
 
  private:
-  Outcome route(const HttpRequest& request);
+  Handled route(const HttpRequest& request);
 
   mutable std::mutex settings_mutex_;
   std::shared_ptr<const ApiSettings> settings_;

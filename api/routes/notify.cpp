@@ -3,7 +3,7 @@
 namespace gpuwatt::routes {
 
 Routed post_notify_test(const Call& call) {
-  return Outcome(
+  return Handled(
       Deferred([&notifier = call.api.notifier, name = call.query.text("name").value_or("")](const Respond& respond) {
         const auto begun =
             notifier.test(name, [respond](const NotifyTestResults& results) { respond.send(json_response(results)); });

@@ -40,12 +40,11 @@ HttpResponse problem_response(const ErrorReply& error, const CapResults& cards) 
   return {.status = error.status, .content_type = "application/problem+json", .render = std::move(render)};
 }
 
-HttpResponse problem_response(int status, std::string_view code, std::string_view detail) {
-  const ErrorReply error{.title = std::string(reason_phrase(status)),
-                         .status = status,
-                         .code = std::string(code),
-                         .reason = std::string(detail)};
-  return rendered(problem_response(error), true);
+HttpResponse problem_response(int status, std::string_view code, const Reason& reason, std::string_view hint) {
+  Json problem = encode(ErrorReply{
+      .title = std::string(reason_phrase(status)), .status = status, .code = std::string(code), .reason = reason});
+  if (!hint.empty()) problem["hint"] = hint;
+  return text_response("application/problem+json", dump_json(problem) + "\n", status);
 }
 
 }  // namespace gpuwatt

@@ -24,7 +24,9 @@ Routed get_daemon(const Call& call) {
                                         .currency = settings.currency,
                                         .token_file = settings.access.token_file,
                                         .authorized = call.grant.role == Role::admin,
-                                        .role = call.grant.role}));
+                                        .role = call.grant.role,
+                                        .token_accepted = call.grant.by_token,
+                                        .restart_needed = settings.restart_needed}));
 }
 
 Routed get_gpus(const Call& call) {
@@ -52,7 +54,7 @@ Routed get_stream(const Call& call) {
     return grant_for(again, api.settings()->access).role < role;
   };
   const bool sees_names = call.grant.sees_names();
-  return Outcome(Subscription{sees_names, Api::gpus_message(*call.snapshot, sees_names), revoked});
+  return Handled(Subscription{sees_names, Api::gpus_message(*call.snapshot, sees_names), revoked});
 }
 
 Routed get_openapi(const Call& /*call*/) {

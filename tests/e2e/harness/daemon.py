@@ -185,7 +185,9 @@ class Daemon:
         return self.put(f"/gpus/{gpu}/power-cap", {"watts": watts, **more})
 
     def events(self, *types):
-        return [event for event in self.get("/events?limit=1000")["events"] if not types or event["type"] in types]
+        """Those of `types`, or else all but the daemon's own starts."""
+        return [event for event in self.get("/events?limit=1000")["events"]
+                if (event["type"] in types if types else not event["type"].startswith("daemon_"))]
 
     def problems(self):
         """The codes that /healthz reports."""
