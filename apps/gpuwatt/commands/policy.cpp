@@ -20,19 +20,23 @@ std::vector<Option> policy_options() {
                                  positional_option("NAME", "The policy's name, which you choose")};
   for (const auto& syntax : policy_syntaxes())
     options.insert(options.end(), syntax.options.begin(), syntax.options.end());
-  options.insert(options.end(),
-                 {value_option("--days", "DAYS", "Only on these days, such as mon-fri, sat,sun or weekdays"),
-                  value_option("--from", "HH:MM", "Only from this time of day"),
-                  value_option("--to", "HH:MM", "Only until this time of day, which may be past midnight"),
-                  value_option("--zone", "ZONE", "The time zone, such as Europe/Berlin, if not the daemon's"),
-                  value_option("--process", "GLOB", "Only while a program or script of this name holds the card"),
-                  value_option("--user", "USER", "Only while a process of this user holds the card"),
-                  value_option("--price-above", "PRICE", "Only while a kWh costs more than this"),
-                  value_option("--for", "DURATION", "Remove the policy after this long, such as 8h"),
-                  value_option("--file", "FILE", "Take the policy from a JSON file, or from standard input for -"),
-                  repeated_option("--gpu", "GPUS", "The cards, by index or id with commas between, if not all"),
-                  flag_option("--dry-run", "Show what the policy would do now, and change nothing"),
-                  flag_option("--if-exists", "With delete: succeed also where there is no such policy")});
+  options.insert(
+      options.end(),
+      {value_option("--months", "MONTHS", "Only in these months, such as jun-sep or dec,jan"),
+       value_option("--days", "DAYS", "Only on these days, such as mon-fri, sat,sun or weekdays"),
+       value_option("--from", "HH:MM", "Only from this time of day"),
+       value_option("--to", "HH:MM", "Only until this time of day, which may be past midnight"),
+       value_option("--zone", "ZONE", "The time zone, such as Europe/Berlin, if not the daemon's"),
+       repeated_option("--process", "GLOB",
+                       "Only while a program or script of this name holds the card; give it again for others"),
+       value_option("--user", "USER", "Only while a process of this user holds the card"),
+       flag_option("--working", "With --process or --user: only while that holder works, not while it rests"),
+       value_option("--price-above", "PRICE", "Only while a kWh costs more than this"),
+       value_option("--for", "DURATION", "Remove the policy after this long, such as 8h"),
+       value_option("--file", "FILE", "Take the policy from a JSON file, or from standard input for -"),
+       repeated_option("--gpu", "GPUS", "The cards, by index or id with commas between, if not all"),
+       flag_option("--dry-run", "Show what the policy would do now, and change nothing"),
+       flag_option("--if-exists", "With delete: succeed also where there is no such policy")});
   return options;
 }
 
@@ -91,14 +95,22 @@ Result<Json> read_rule(const Arguments& arguments) {
 Result<Json> read_policy(const Arguments& arguments) {
   auto policy = read_rule(arguments);
   if (!policy) return policy;
-  When when{arguments.value("--days"), arguments.value("--from"),    arguments.value("--to"),
-            arguments.value("--zone"), arguments.value("--process"), arguments.value("--user")};
+  When when;
+  when.months = arguments.value("--months");
+  when.days = arguments.value("--days");
+  when.from = arguments.value("--from");
+  when.to = arguments.value("--to");
+  when.zone = arguments.value("--zone");
+  when.user = arguments.value("--user");
+  if (arguments.has("--working")) when.working = true;
   if (arguments.has("--price-above")) {
     const auto price = arguments.number("--price-above");
     if (!price) return price.error();
     when.price_above = *price;
   }
   if (const Json given = encode(when); !given.empty()) policy->merge_patch({{"when", given}});
+  if (const auto names = arguments.values("--process"); !names.empty())
+    policy->merge_patch({{"when", {{"process", names.size() == 1 ? Json(names.front()) : Json(names)}}}});
   if (const auto span = arguments.value("--for")) (*policy)["for"] = *span;
   return policy;
 }
