@@ -87,10 +87,12 @@ struct Event {
   std::optional<int> old_watts;
   std::optional<int> new_watts;  ///< Only an event about a write has this key, and the one above.
   bool quiet = false;  ///< Not worth a message: it goes only to targets that name its type. It is not stored or served.
+  std::vector<std::string> gpus;  ///< The cards that a policy's event concerns. The key is left out without any.
 
   static void fields(auto& self, auto& field) {
     GPUWATT_VISIT_FIELDS(id, time, type, gpu, actor)
     field(ReasonKeys{"message"}, self.reason);
+    if (field.kReads || !self.gpus.empty()) field("gpus", self.gpus);
     if (!field.kReads && !self.new_watts) return;
     GPUWATT_VISIT_FIELDS(old_watts, new_watts)
   }
