@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpuwatt VERSION 0.2.0 DESCRIPTION "GPU telemetry and power-cap daemon" LANGUAGES C CXX)
+project(gpuwatt VERSION 0.3.0 DESCRIPTION "GPU telemetry and power-cap daemon" LANGUAGES C CXX)
 
 option(GPUWATT_TESTS "Build the tests" ON)
 option(GPUWATT_WERROR "Treat compiler warnings as errors" OFF)
@@ -21,7 +21,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder common protocol collectors daemon/work daemon/policy daemon/state daemon/history daemon/control daemon/accounting
+foreach(folder common protocol collectors daemon/work daemon/tuning daemon/policy daemon/state daemon/history daemon/control daemon/accounting
                daemon/notify web api client tools/loadgen tools/measure tools/doctor tools/smi tools/slurm apps/gpuwattd
                apps/gpuwatt systemd)
   add_subdirectory(${folder})

@@ -41,6 +41,7 @@ struct CurveRequest {
 struct Curve {
   std::int64_t id = 0;
   std::string model;  ///< As in Gpu, or the card's name where it has none.
+  std::string gpu;    ///< The card that it was measured on.
   std::string gpu_name;
   OptionalText program;
   bool simulated = false;
@@ -50,7 +51,7 @@ struct Curve {
   std::vector<CurvePoint> points;  ///< In the order measured. A speed of 1 is that at the highest cap.
 
   bool operator==(const Curve&) const = default;
-  GPUWATT_FIELDS(id, model, gpu_name, program, simulated, source, signal, time, points)
+  GPUWATT_FIELDS(id, model, gpu, gpu_name, program, simulated, source, signal, time, points)
 };
 
 /// Whether memory activity followed counted work on a model of card.

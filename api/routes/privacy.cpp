@@ -82,7 +82,12 @@ void reword(ErrorReply& error) {
 }
 
 void withhold_from_sweep(Json& sweep) {
-  keep_figures(sweep, "time gpu gpu_name architecture kernels matrix_kernel unit points");
+  keep_figures(sweep, "time gpu gpus gpu_name architecture kernels matrix_kernel unit points repeat notes failures");
+  if (sweep.value("repeat", Json()).is_object()) keep_figures(sweep["repeat"], "limited_by");
+  // That there are warnings is public. What they say may name another's program.
+  for (const char* key : {"notes", "failures"}) {
+    if (sweep.contains(key)) sweep[key] = std::vector<std::string>(sweep[key].size(), "(private)");
+  }
   for (Json& point : sweep["points"]) keep_figures(point, "limited_by");
 }
 

@@ -28,10 +28,10 @@ struct Call {
 };
 
 /// An Error becomes its problem response.
-using Routed = Result<Outcome>;
+using Routed = Result<Handled>;
 
 inline Routed reply(HttpResponse response) {
-  return Outcome(std::move(response));
+  return Handled(std::move(response));
 }
 
 namespace routes {

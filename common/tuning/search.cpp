@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-namespace gpuwatt::measure {
+namespace gpuwatt {
 namespace {
 
 constexpr int kKneeSteps = 32;
@@ -43,11 +43,12 @@ int draw_shift(const Trial& from, const Trial& to) {
 /// With `caution`, doubt about a cap counts against it.
 int lowest_within(const SpeedCurve& curve, const SearchLimits& limits, double caution) {
   int low = limits.floor_watts;
-  int high = curve.top().cap_watts;
+  int high = std::min(limits.top_watts, curve.top().cap_watts);
+  const double allowed = 1 - (1 - limits.max_slowdown) * (1 - curve.at(high).slowdown);
   while (low < high) {
     const int middle = (low + high) / 2;
     const auto [slowdown, error] = curve.at(middle);
-    if (slowdown + caution * std::max(0.0, error - kTolerableError) <= limits.max_slowdown) {
+    if (slowdown + caution * std::max(0.0, error - kTolerableError) <= allowed) {
       high = middle;
     } else {
       low = middle + 1;
@@ -112,11 +113,15 @@ SpeedCurve::Estimate SpeedCurve::at(int cap_watts) const {
   return {mean, std::sqrt(std::max(0.0, mean_square - squared(mean)))};
 }
 
+int safe_cap(const SpeedCurve& curve, const SearchLimits& limits) {
+  return lowest_within(curve, limits, kCautionErrors);
+}
+
 SearchStep next_step(std::span<const Trial> trials, const SearchLimits& limits) {
   using Action = SearchStep::Action;
   if (trials.empty()) return {Action::measure, limits.top_watts};
   const SpeedCurve curve(trials, limits.floor_watts);
-  const int safe = lowest_within(curve, limits, kCautionErrors);
+  const int safe = safe_cap(curve, limits);
   const auto ends_at_floor = [&](std::size_t count) {
     return count >= 2 && trials[count - 1].cap_watts <= limits.floor_watts && safe <= limits.floor_watts;
   };
@@ -139,4 +144,4 @@ bool has_shifted(std::span<const Trial> held, const Trial& expected) {
   });
 }
 
-}  // namespace gpuwatt::measure
+}  // namespace gpuwatt

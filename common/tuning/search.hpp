@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace gpuwatt::measure {
+namespace gpuwatt {
 
 inline constexpr std::size_t kMaxTrials = 6;
 inline constexpr std::size_t kLastingMeasurements = 3;  ///< A change that shows in so many in a row is for good.
@@ -41,6 +41,10 @@ class SpeedCurve {
 
   Estimate at(int cap_watts) const;
   double throughput_at(int cap_watts) const { return top_throughput_ * (1 - at(cap_watts).slowdown); }
+  /// The slowdown against `baseline_watts`, in place of the highest cap tried.
+  double slowdown(int cap_watts, int baseline_watts) const {
+    return 1 - throughput_at(cap_watts) / throughput_at(baseline_watts);
+  }
   const Trial& top() const { return top_; }
 
  private:
@@ -58,6 +62,9 @@ class SpeedCurve {
   double top_throughput_ = 0;
   std::vector<Candidate> candidates_;
 };
+
+/// The lowest cap that is surely within the limit. The curve may reach above `limits.top_watts`.
+int safe_cap(const SpeedCurve& curve, const SearchLimits& limits);
 
 struct SearchStep {
   enum class Action {
@@ -77,4 +84,4 @@ SearchStep next_step(std::span<const Trial> trials, const SearchLimits& limits);
 /// draw.
 bool has_shifted(std::span<const Trial> held, const Trial& expected);
 
-}  // namespace gpuwatt::measure
+}  // namespace gpuwatt

@@ -1,1 +1,1 @@
-gpuwatt_library(gpuwatt_accounting gpuwatt_control)
+gpuwatt_library(gpuwatt_accounting gpuwatt_tuning gpuwatt_control)

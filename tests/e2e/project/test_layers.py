@@ -5,7 +5,7 @@ from harness import ROOT
 
 BASE = ("common/", "protocol/")
 CONTROL = (*BASE, "collectors/", "daemon/work/", "daemon/policy/", "daemon/state/", "daemon/history/",
-           "daemon/control/")
+           "daemon/tuning/", "daemon/control/")
 DAEMON = (*CONTROL, "daemon/")
 TOOLS = (*BASE, "collectors/", "client/")
 MAY_INCLUDE = {
@@ -13,7 +13,8 @@ MAY_INCLUDE = {
     "protocol/": BASE,
     "collectors/": BASE,
     "daemon/work/": BASE,
-    "daemon/policy/": BASE,
+    "daemon/tuning/": BASE,
+    "daemon/policy/": (*BASE, "daemon/tuning/"),
     "daemon/state/": BASE,
     "daemon/history/": BASE,
     "daemon/control/": CONTROL,

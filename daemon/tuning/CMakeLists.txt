@@ -1,0 +1,1 @@
+gpuwatt_library(gpuwatt_tuning gpuwatt_protocol)
