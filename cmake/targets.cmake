@@ -31,6 +31,7 @@ function(gpuwatt_test target)
   # Optimising assertions costs far more time than it saves.
   target_compile_options(${target} PRIVATE -O0)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(unit_tests ${target})
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST)
 endfunction()
 

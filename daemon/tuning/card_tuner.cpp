@@ -8,7 +8,8 @@
 namespace gpuwatt::tuning {
 namespace {
 
-constexpr Duration kMaxSwitchDelay = 5s;  // A shorter burst of another program moves no cap.
+constexpr Duration kMaxSwitchDelay = 4s;  // A shorter burst of another program moves no cap.
+constexpr Duration kMaxObservationGap = 2s;
 constexpr Duration kWriteDelay = 3s;
 constexpr Duration kMaxPause = 1h;
 constexpr double kTargetSpread = 0.004;  // Six measurements that are as good place the slowdown within a point.
@@ -101,13 +102,11 @@ Advice CardTuner::observe(const Observation& seen, const Goal& goal) {
 
 // A program that rests keeps its cap and its search for as long as it holds the card.
 void CardTuner::follow_workers(const Observation& seen) {
-  const bool left = !std::ranges::includes(seen.holders, run_.programs);
-  if (seen.workers == run_.programs || (seen.workers.empty() && !left)) {
-    differs_since_.reset();
-    return;
-  }
-  if (!differs_since_) differs_since_ = seen.now.uptime;
-  if (seen.now.uptime - *differs_since_ < std::min(goal_.settle, kMaxSwitchDelay)) return;
+  const Duration passed = std::min(seen.now.uptime - std::exchange(observed_at_, seen.now.uptime), kMaxObservationGap);
+  if (seen.workers.empty() && std::ranges::includes(seen.holders, run_.programs)) return;
+  others_worked_ = seen.workers == run_.programs ? Duration() : others_worked_ + passed;
+  if (others_worked_ <= std::min(goal_.settle, kMaxSwitchDelay)) return;
+  others_worked_ = {};
   run_ = {seen.workers};
   std::erase_if(choices_, [&](const auto& entry) { return !seen.holders.contains(entry.first); });
 }

@@ -88,7 +88,8 @@ class CardTuner {
   Goal goal_;
   SearchLimits limits_;
   std::map<std::string, Choice> choices_;  ///< By program.
-  std::optional<Duration> differs_since_;  ///< Since when other programs than the run's have worked.
+  Duration observed_at_{};
+  Duration others_worked_{};  ///< For how long other programs than the run's have worked in their place.
   Run run_;
 };
 

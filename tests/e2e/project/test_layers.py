@@ -29,7 +29,7 @@ MAY_INCLUDE = {
     "tools/measure/": (*TOOLS, "tools/loadgen/"),
     "tools/doctor/": TOOLS,
     "tools/smi/": TOOLS,
-    "tools/slurm/": TOOLS,
+    "tools/slurm/": (*TOOLS, "tools/measure/"),
     "apps/gpuwattd/": (*DAEMON, "api/"),
     "apps/gpuwatt/": (*TOOLS, "tools/"),
 }
