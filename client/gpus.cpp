@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "common/table.hpp"
 #include "common/text.hpp"
@@ -49,6 +50,32 @@ Result<GpuStatus> select_gpu(std::span<const GpuStatus> gpus, const std::optiona
   }
   if (gpus.size() == 1) return gpus.front();
   return bad_input("several cards fit; choose with --gpu:" + choices);
+}
+
+Result<std::vector<GpuStatus>> select_gpus(std::span<const GpuStatus> gpus, std::span<const std::string> wanted,
+                                           GpuNeed need) {
+  std::vector<std::optional<std::string>> names;
+  for (const std::string& name : wanted) {
+    if (to_lower(name) != "all") {
+      names.emplace_back(name);
+      continue;
+    }
+    for (const GpuStatus& gpu : discrete_cards(gpus)) names.emplace_back(gpu.id);
+  }
+  if (names.empty()) names.emplace_back();
+  std::vector<GpuStatus> chosen;
+  for (const auto& name : names) {
+    auto gpu = select_gpu(gpus, name, need);
+    if (!gpu) return gpu.error();
+    if (std::ranges::count(chosen, gpu->id, &GpuStatus::id) == 0) chosen.push_back(*std::move(gpu));
+  }
+  return chosen;
+}
+
+std::vector<GpuStatus> discrete_cards(std::span<const GpuStatus> gpus) {
+  std::vector<GpuStatus> chosen(gpus.begin(), gpus.end());
+  if (!std::ranges::all_of(gpus, &GpuStatus::integrated)) std::erase_if(chosen, std::mem_fn(&GpuStatus::integrated));
+  return chosen;
 }
 
 std::string gpu_index(std::span<const GpuStatus> gpus, const std::string& id) {

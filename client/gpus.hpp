@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "protocol/status.hpp"
 
@@ -20,6 +21,14 @@ enum class GpuNeed {
 /// among several, the error lists them. A card that is named need not fit.
 Result<GpuStatus> select_gpu(std::span<const GpuStatus> gpus, const std::optional<std::string>& wanted,
                              GpuNeed need = GpuNeed::any);
+
+/// The cards that `wanted` names, each once and in its order; "all" stands for discrete_cards(). Without a name it is
+/// select_gpu().
+Result<std::vector<GpuStatus>> select_gpus(std::span<const GpuStatus> gpus, std::span<const std::string> wanted,
+                                           GpuNeed need = GpuNeed::any);
+
+/// The discrete cards, or all if there is none.
+std::vector<GpuStatus> discrete_cards(std::span<const GpuStatus> gpus);
 
 /// The index of the card that has this id, as text; the id itself if the card is no longer there.
 std::string gpu_index(std::span<const GpuStatus> gpus, const std::string& id);

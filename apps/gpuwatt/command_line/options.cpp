@@ -6,6 +6,10 @@ Option gpu_option() {
   return value_option("--gpu", "GPU", "The card, by index or id; needed only where several fit");
 }
 
+Option gpus_option(std::string_view otherwise) {
+  return repeated_option("--gpu", "GPUS", "Cards by index or id, such as 0,1, or all; " + std::string(otherwise));
+}
+
 std::vector<Option> with_range_options(std::vector<Option> others) {
   others.insert(others.begin(),
                 {value_option("--last", "DURATION", "The span up to now, such as 15m, 12h or 30d"),

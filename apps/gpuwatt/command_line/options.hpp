@@ -12,6 +12,9 @@ namespace gpuwatt::cli {
 /// "--gpu GPU", for a command that works on one card.
 Option gpu_option();
 
+/// "--gpu GPUS". Give Arguments::list("--gpu") to select_gpus(). `otherwise` says what is taken without it.
+Option gpus_option(std::string_view otherwise = "needed only where several fit");
+
 /// --last, --from and --to, followed by `others`.
 std::vector<Option> with_range_options(std::vector<Option> others);
 
