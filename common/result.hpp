@@ -26,7 +26,8 @@ enum class Fault {
 
 struct Error {
   Fault fault = Fault::system;
-  Reason reason;  ///< Names the cause and, where there is one, the fix.
+  Reason reason;         ///< Names the cause and, where there is one, the fix.
+  std::string document;  ///< The problem document, where a daemon sent one.
 
   std::string message() const { return reason.sentence(); }
 };
