@@ -40,16 +40,44 @@ std::string dump_json(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+FieldError unknown_key(const std::string& key, std::span<const std::string_view> known) {
+  return {key, fmt::format("unknown key {}: {}", quote(key), suggest(key, known))};
+}
+
+Error expected(std::string_view what, const Json& value) {
+  return bad_input(fmt::format("expected {}, not {}", what, quote(dump_json(value))));
+}
+
+Result<std::string> expect_text(const Json& value, std::size_t max_bytes) {
+  if (!value.is_string()) return expected("a string", value);
+  if (value.get_ref<const std::string&>().size() <= max_bytes) return value.get<std::string>();
+  return bad_input(fmt::format("longer than {} bytes", max_bytes));
+}
+
+Result<bool> expect_flag(const Json& value) {
+  if (!value.is_boolean()) return expected("true or false", value);
+  return value.get<bool>();
+}
+
+Result<double> expect_number(const Json& value, double min, double max) {
+  const double read = value.is_number() ? value.get<double>() : NAN;
+  if (read >= min && read <= max) return read;
+  return expected(fmt::format("a number from {:g} to {:g}", min, max), value);
+}
+
+Result<std::int64_t> expect_integer(const Json& value, double min, double max) {
+  const auto read = expect_number(value, min, max);
+  if (read && *read == std::floor(*read)) return static_cast<std::int64_t>(*read);
+  return expected(fmt::format("a whole number from {:.0f} to {:.0f}", min, max), value);
+}
+
 Fields::Fields(const Json& object) : object_(object) {
-  if (!object.is_object()) error_ = {"", fmt::format("expected a JSON object, not {}", quote(dump_json(object)))};
+  if (!object.is_object()) error_ = {"", expected("a JSON object", object).message()};
 }
 
 Fields::Fields(const Json& object, std::initializer_list<std::string_view> known) : Fields(object) {
-  if (error_) return;
   for (const auto& [key, value] : object.items()) {
-    if (std::find(known.begin(), known.end(), key) != known.end()) continue;
-    error_ = {key, fmt::format("unknown key {}: {}", quote(key), suggest(key, known))};
-    return;
+    if (!error_ && std::ranges::count(known, key) == 0) error_ = unknown_key(key, known);
   }
 }
 
@@ -59,43 +87,20 @@ const Json* Fields::find(std::string_view key) const {
 }
 
 std::optional<std::string> Fields::text(std::string_view key, std::size_t max_bytes) {
-  const Json* value = find(key);
-  if (value == nullptr) return std::nullopt;
-  if (!value->is_string()) {
-    fail_type(key, "a string");
-  } else if (value->get_ref<const std::string&>().size() > max_bytes) {
-    fail(key, fmt::format("longer than {} bytes", max_bytes));
-  } else {
-    return value->get<std::string>();
-  }
-  return std::nullopt;
+  return find(key) != nullptr ? accept(key, expect_text(*find(key), max_bytes)) : std::nullopt;
 }
 
 std::optional<bool> Fields::flag(std::string_view key) {
-  const Json* value = find(key);
-  if (value == nullptr) return std::nullopt;
-  if (value->is_boolean()) return value->get<bool>();
-  fail_type(key, "true or false");
-  return std::nullopt;
+  return find(key) != nullptr ? accept(key, expect_flag(*find(key))) : std::nullopt;
 }
 
 std::optional<double> Fields::number(std::string_view key, double min, double max) {
-  const Json* value = find(key);
-  if (value == nullptr) return std::nullopt;
-  if (value->is_number() && value->get<double>() >= min && value->get<double>() <= max) return value->get<double>();
-  fail_type(key, fmt::format("a number from {:g} to {:g}", min, max));
-  return std::nullopt;
+  return find(key) != nullptr ? accept(key, expect_number(*find(key), min, max)) : std::nullopt;
 }
 
 std::optional<std::int64_t> Fields::integer(std::string_view key, std::int64_t min, std::int64_t max) {
-  const Json* value = find(key);
-  if (value == nullptr) return std::nullopt;
-  const double read = value->is_number() ? value->get<double>() : NAN;
-  if (read >= static_cast<double>(min) && read <= static_cast<double>(max) && read == std::floor(read)) {
-    return static_cast<std::int64_t>(read);
-  }
-  fail_type(key, fmt::format("a whole number from {} to {}", min, max));
-  return std::nullopt;
+  if (find(key) == nullptr) return std::nullopt;
+  return accept(key, expect_integer(*find(key), static_cast<double>(min), static_cast<double>(max)));
 }
 
 void Fields::require(std::initializer_list<std::string_view> keys) {
@@ -106,10 +111,6 @@ void Fields::require(std::initializer_list<std::string_view> keys) {
 
 void Fields::fail(std::string_view key, std::string_view problem) {
   if (!error_) error_ = {std::string(key), fmt::format("{}: {}", key, problem)};
-}
-
-void Fields::fail_type(std::string_view key, std::string_view expected) {
-  fail(key, fmt::format("expected {}, not {}", expected, quote(dump_json(*find(key)))));
 }
 
 }  // namespace gpuwatt

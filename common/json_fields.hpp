@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -25,8 +26,18 @@ struct FieldError {
   std::string message;
 };
 
-/// Reads an object's fields with their types and bounds checked. A missing or null field reads as empty; so does a bad
-/// one, and error() then holds the first fault.
+inline constexpr std::size_t kMaxTextBytes = 256;
+
+FieldError unknown_key(const std::string& key, std::span<const std::string_view> known);
+/// "expected a list, not '7'".
+Error expected(std::string_view what, const Json& value);
+Result<std::string> expect_text(const Json& value, std::size_t max_bytes = kMaxTextBytes);
+Result<bool> expect_flag(const Json& value);
+Result<double> expect_number(const Json& value, double min, double max);
+Result<std::int64_t> expect_integer(const Json& value, double min, double max);
+
+/// For JSON that has no struct; protocol/parse.hpp reads the rest. Reads an object's fields with their types and bounds
+/// checked. A missing or null field reads as empty; so does a bad one, and error() then holds the first fault.
 class Fields {
  public:
   /// Any key is allowed.
@@ -35,7 +46,7 @@ class Fields {
   Fields(const Json& object, std::initializer_list<std::string_view> known);
 
   const Json* find(std::string_view key) const;
-  std::optional<std::string> text(std::string_view key, std::size_t max_bytes = 256);
+  std::optional<std::string> text(std::string_view key, std::size_t max_bytes = kMaxTextBytes);
   std::optional<bool> flag(std::string_view key);
   std::optional<double> number(std::string_view key, double min, double max);
   std::optional<std::int64_t> integer(std::string_view key, std::int64_t min, std::int64_t max);
@@ -53,8 +64,6 @@ class Fields {
   const std::optional<FieldError>& error() const { return error_; }
 
  private:
-  void fail_type(std::string_view key, std::string_view expected);
-
   const Json& object_;
   std::optional<FieldError> error_;
 };

@@ -19,10 +19,10 @@ Result<WattsSpec> parse_watts(const Json& value, bool clamp) {
     }
     number = parse_number(text);
   }
-  const auto shown = quote(dump_json(value));
+  const auto shown = quote(value.is_string() ? value.get<std::string>() : dump_json(value));
   if (!number) return bad_input(R"(expected whole watts, such as 210, or "min", "max" or "default"; not )" + shown);
   const double watts = clamp && *number > 0 ? std::max(std::floor(*number), 1.0) : *number;
-  if (watts == 0) return bad_input("0 is not a cap: give watts above 0, or remove the cap with DELETE");
+  if (watts == 0) return bad_input("0 is not a cap: give watts above 0, or reset the cap");
   if (watts < 0) return bad_input(fmt::format("{} is negative: give watts above 0", shown));
   if (watts != std::floor(watts)) {
     return bad_input(fmt::format("{} is a fraction: the driver takes whole watts only", shown));
@@ -31,13 +31,14 @@ Result<WattsSpec> parse_watts(const Json& value, bool clamp) {
   return WattsSpec(static_cast<std::int64_t>(watts));
 }
 
-std::optional<Duration> read_lifetime(Fields& fields) {
-  constexpr Duration kLongest = 365 * 24h;
-  const auto text = fields.text("for");
-  const auto span = text ? fields.accept("for", parse_duration(*text)) : std::nullopt;
-  if (span && (*span <= 0s || *span > kLongest))
-    fields.fail("for", "must be longer than 0 and a year at most; leave it out for one that stays");
-  return span;
+Result<int> parse_whole_watts(std::string_view text) {
+  constexpr int kMaxWatts = 1'000'000;
+  const auto spec = parse_watts(Json(text));
+  const auto* watts = spec ? std::get_if<std::int64_t>(&*spec) : nullptr;
+  if (watts == nullptr)
+    return bad_input(fmt::format("{} is not a positive whole number of watts, such as 210 or 210W", quote(text)));
+  if (*watts > kMaxWatts) return bad_input(fmt::format("{} is too much: give watts, not microwatts", quote(text)));
+  return static_cast<int>(*watts);
 }
 
 std::string CapSource::text() const {

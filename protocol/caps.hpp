@@ -25,8 +25,8 @@ using WattsSpec = std::variant<std::int64_t, NamedWatts>;
 /// Also reads "250", "250 W" and "MAX". With `clamp`, a fraction is rounded down.
 Result<WattsSpec> parse_watts(const Json& value, bool clamp = false);
 
-/// The key `for` of a cap or a policy.
-std::optional<Duration> read_lifetime(Fields& fields);
+/// The same, for text where only a number will do.
+Result<int> parse_whole_watts(std::string_view text);
 
 /// What decides a card's cap.
 struct CapSource {
@@ -112,6 +112,7 @@ struct CapRequest {
     GPUWATT_VISIT_FIELDS(watts, override_policies, clamp)
     field("for", self.span);
   }
+  GPUWATT_RULES({.key = "watts", .required = true})
 };
 
 /// Takes a lease or renews one. A renewal keeps what it leaves out.
@@ -121,8 +122,12 @@ struct LeaseRequest {
   Omittable<std::string> holder;
   Omittable<bool> override_policies;
   bool clamp = false;
+  /// A path, such as "outer/inner". Leases share a card if one's scope lies within the other's, and the inner one wins.
+  Omittable<std::string> scope;
+  Omittable<bool> measuring;  ///< Its holder compares caps, so the tune policy stands aside.
 
-  GPUWATT_FIELDS(watts, ttl_seconds, holder, override_policies, clamp)
+  GPUWATT_FIELDS(watts, ttl_seconds, holder, override_policies, clamp, scope, measuring)
+  GPUWATT_RULES({"ttl_seconds", 1, 3600}, {.key = "holder", .max = 64}, {.key = "scope", .max = 1024})
 };
 
 struct LeaseStatus {
@@ -134,8 +139,9 @@ struct LeaseStatus {
   bool override_policies = false;
   WallTime expires;
   PowerCap power_cap;
+  bool outranked = false;  ///< A lease within this one has the card.
 
-  GPUWATT_FIELDS(id, gpu, watts, ttl_seconds, holder, override_policies, expires, power_cap)
+  GPUWATT_FIELDS(id, gpu, watts, ttl_seconds, holder, override_policies, expires, outranked, power_cap)
 };
 
 }  // namespace gpuwatt

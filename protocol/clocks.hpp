@@ -117,6 +117,7 @@ struct ClockRequest {
     GPUWATT_VISIT_FIELDS(mhz)
     field("for", self.span);
   }
+  GPUWATT_RULES({"mhz", 1, 100'000, true})
 };
 
 }  // namespace gpuwatt

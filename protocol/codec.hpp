@@ -156,7 +156,7 @@ Json encode(const T& value) {
 }
 
 /// What is missing, null or of another type stays as it is in `defaults`, so a peer of another version never crashes
-/// its reader. Text is made printable. A request from outside is checked with Fields first, for its error messages.
+/// its reader. Text is made printable. Requests from outside go through protocol/parse.hpp.
 template <typename T>
 T decode(const Json& json, T defaults = {}) {
   codec::read(json, defaults);

@@ -31,6 +31,9 @@
 #define GPUWATT_VISIT_FIELDS(...) BOOST_PP_SEQ_FOR_EACH(GPUWATT_VISIT_FIELD, _, BOOST_PP_VARIADIC_TO_SEQ(__VA_ARGS__))
 #define GPUWATT_VISIT_FIELD(r, unused, member) field(BOOST_PP_STRINGIZE(member), self.member);
 
+/// What the strict reader asks of a struct's keys, beyond their types. Each argument is a KeyRule in braces.
+#define GPUWATT_RULES(...) static constexpr auto kRules = std::to_array<KeyRule>({__VA_ARGS__});
+
 /// Declares an enum whose values go by their own names in JSON.
 #define GPUWATT_ENUM(Enum, ...)                                                                \
   enum class Enum { __VA_ARGS__ };                                                             \
@@ -54,6 +57,15 @@ template <typename T>
 struct Omittable : std::optional<T> {
   using std::optional<T>::optional;
   Omittable(std::optional<T> value) : std::optional<T>(std::move(value)) {}
+};
+
+struct KeyRule {
+  std::string_view key;
+  std::optional<double> min;  ///< These bound a number, the seconds of a span, a list's length or the bytes of a text.
+  std::optional<double> max;
+  bool required = false;
+  bool typed = false;  ///< A number may be in quotes. Text may be a list, and is left as it is for the caller to parse.
+  bool ignored = false;  ///< It is only shown, so what a GET gave can be put back.
 };
 
 /// The two keys of a Reason, or of a list of them: one for its sentence, and one for its data.

@@ -23,12 +23,14 @@ struct When {
   Omittable<std::string> from;
   Omittable<std::string> to;
   Omittable<std::string> zone;
-  Omittable<std::string> process;
+  Omittable<std::string> process;  ///< Globs, with commas between them.
   Omittable<std::string> user;
   Omittable<bool> working;
   Omittable<double> price_above;
 
   GPUWATT_FIELDS(months, days, from, to, zone, process, user, working, price_above)
+  GPUWATT_RULES({.key = "months", .typed = true}, {.key = "days", .typed = true}, {.key = "process", .typed = true},
+                {.key = "user", .typed = true}, {.key = "price_above", .min = -1e6, .max = 1e6, .typed = true})
 };
 
 /// A policy as it is set. Each type uses some of these keys.
@@ -49,6 +51,7 @@ struct PolicySpec {
     GPUWATT_VISIT_FIELDS(type, watts, sensor, target_celsius, max_slowdown, settle, measure, when, gpus, enabled)
     field("for", self.span);
   }
+  GPUWATT_RULES({.key = "type", .required = true}, {.key = "target_celsius", .min = 30, .max = 115, .typed = true})
 };
 
 /// The ceiling that a policy puts on one card.

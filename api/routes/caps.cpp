@@ -5,6 +5,7 @@
 #include "api/routes/routes.hpp"
 #include "api/routes/views.hpp"
 #include "common/text.hpp"
+#include "protocol/parse.hpp"
 
 namespace gpuwatt::routes {
 namespace {
@@ -72,23 +73,10 @@ Outcome change_caps(const Call& call, decltype(Request::change) change) {
   return call.api.change({call.grant.actor, std::move(change)}, names_all(call) ? all_caps_response : one_cap_response);
 }
 
-std::optional<WattsSpec> read_watts(Fields& fields) {
-  const Json* value = fields.find("watts");
-  return value != nullptr ? fields.accept("watts", parse_watts(*value, fields.flag("clamp").value_or(false)))
-                          : std::nullopt;
-}
-
-Routed hold_lease(const Call& call, const Json& body, HoldLease hold) {
-  Fields fields(body, {"watts", "ttl_seconds", "holder", "override_policies", "clamp"});
-  if (hold.id.empty()) fields.require({"watts"});
-  LeaseRequest& terms = hold.terms;
-  terms.watts = read_watts(fields);
-  terms.ttl_seconds = fields.number("ttl_seconds", 1, 3600);
-  if (const auto holder = fields.text("holder", 64)) terms.holder = printable(*holder);
-  terms.override_policies = fields.flag("override_policies");
-  terms.clamp = fields.flag("clamp").value_or(false);
-  if (fields.error()) return bad_input(fields.error()->message);
-
+Routed hold_lease(const Call& call, const Result<Json>& body, HoldLease hold) {
+  const auto terms = parse_strictly<LeaseRequest>(body, {{.key = "watts", .required = hold.id.empty()}});
+  if (!terms) return terms.error();
+  hold.terms = *terms;
   const int status = hold.id.empty() ? 201 : 200;
   return call.api.change({call.grant.actor, std::move(hold)}, [status](const Answer& answer, const Snapshot& snapshot) {
     const auto& refusal = answer.refusal ? answer.refusal : answer.cards.front().refusal;
@@ -120,20 +108,11 @@ Routed get_cap(const Call& call) {
 Routed put_cap(const Call& call) {
   const auto cards = cards_named(call, true);
   if (!cards) return cards.error();
-  const auto body = call.json(kCapExample);
-  if (!body) return body.error();
-
-  Fields fields(*body, {"watts", "for", "override_policies", "clamp"});
-  fields.require({"watts"});
-  CapRequest request{read_watts(fields).value_or(WattsSpec())};
-  request.span = read_lifetime(fields);
-  request.override_policies = fields.flag("override_policies").value_or(false);
-  request.clamp = fields.flag("clamp").value_or(false);
-  if (request.override_policies && !request.span) {
-    fields.fail("override_policies", "only a temporary cap can lift policies: add `for`, or remove the policy");
-  }
-  if (fields.error()) return bad_input(fields.error()->message);
-  return change_caps(call, SetCap{*cards, request});
+  const auto request = parse_strictly<CapRequest>(call.json(kCapExample));
+  if (!request) return request.error();
+  if (request->override_policies && !request->span)
+    return bad_input("override_policies: only a temporary cap can lift policies: add `for`, or remove the policy");
+  return change_caps(call, SetCap{*cards, *request});
 }
 
 Routed delete_cap(const Call& call) {
@@ -150,16 +129,14 @@ Routed post_lease(const Call& call) {
   const auto view = call.snapshot->find_gpu(call.subject);
   if (!view) return view.error();
   const auto body = call.json(R"({"watts": 210, "ttl_seconds": 10, "holder": "sweep"})");
-  if (!body) return body.error();
-  return hold_lease(call, *body, {(*view)->index});
+  return hold_lease(call, body, {(*view)->index});
 }
 
 Routed put_lease(const Call& call) {
   const auto view = leased_card(call);
   if (!view) return view.error();
   const auto body = trim(call.body).empty() ? Json::object() : call.json(kCapExample);
-  if (!body) return body.error();
-  return hold_lease(call, *body, {(*view)->index, call.subject});
+  return hold_lease(call, body, {(*view)->index, call.subject});
 }
 
 Routed delete_lease(const Call& call) {

@@ -1,6 +1,7 @@
 // Fixed clock limits.
 
 #include "api/routes/routes.hpp"
+#include "protocol/parse.hpp"
 
 namespace gpuwatt::routes {
 namespace {
@@ -23,17 +24,11 @@ Routed get_clock_limit(const Call& call) {
 }
 
 Routed put_clock_limit(const Call& call) {
-  constexpr std::int64_t kMaxRequestMhz = 100'000;
   const auto view = call.snapshot->find_gpu(call.subject);
   if (!view) return view.error();
-  const auto body = call.json(R"({"mhz": 1800})");
-  if (!body) return body.error();
-
-  Fields fields(*body, {"mhz", "for"});
-  fields.require({"mhz"});
-  const ClockRequest request{fields.integer("mhz", 1, kMaxRequestMhz).value_or(0), read_lifetime(fields)};
-  if (fields.error()) return bad_input(fields.error()->message);
-  return change_clock(call, SetClock{(*view)->index, request});
+  const auto request = parse_strictly<ClockRequest>(call.json(R"({"mhz": 1800})"));
+  if (!request) return request.error();
+  return change_clock(call, SetClock{(*view)->index, *request});
 }
 
 Routed delete_clock_limit(const Call& call) {

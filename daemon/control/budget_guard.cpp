@@ -1,6 +1,7 @@
 #include "daemon/control/budget_guard.hpp"
 
 #include "common/text.hpp"
+#include "protocol/wording/policies.hpp"
 
 namespace gpuwatt {
 
@@ -42,8 +43,8 @@ void BudgetGuard::take_plan(const Plan& plan, const Facts& facts) {
     if (group.holds(worst_case_watts_)) {
       held_.insert(group.policy);
     } else if (held_before.contains(group.policy)) {
-      const auto message = fmt::format("the cards of policy {} may draw more than its {} W", group.policy, group.watts);
-      recorder_->announce(make_event(facts.now, EventType::budget_exceeded, "", message));
+      recorder_->announce(make_event(facts.now, EventType::budget_exceeded, "",
+                                     why::budget_exceeded(group.policy, group.watts).about(group.policy)));
     }
   }
 }

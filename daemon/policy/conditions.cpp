@@ -6,39 +6,27 @@
 #include <nlohmann/json.hpp>
 
 #include "common/text.hpp"
+#include "protocol/parse.hpp"
 
 namespace gpuwatt {
 namespace {
 
 std::optional<Schedule> read_schedule(const When& when, Fields& fields) {
-  const auto& [months, days, from, to, zone, process, user, working, price_above] = when;
-  if (from.has_value() != to.has_value()) fields.fail(from ? "from" : "to", "a window needs both from and to");
-  if (!days && !from) {
-    if (zone) fields.fail("zone", "means nothing without days, or from and to");
+  const auto& from = when.from;
+  if (from.has_value() != when.to.has_value()) fields.fail(from ? "from" : "to", "a window needs both from and to");
+  if (!when.months && !when.days && !from) {
+    if (when.zone) fields.fail("zone", "means nothing without months, days, or from and to");
     return std::nullopt;
   }
   Schedule schedule;
-  if (days) schedule.days = fields.accept("days", parse_weekdays(*days)).value_or(schedule.days);
+  if (when.months) schedule.months = fields.accept("months", parse_months(*when.months)).value_or(schedule.months);
+  if (when.days) schedule.days = fields.accept("days", parse_weekdays(*when.days)).value_or(schedule.days);
   if (from) schedule.from = fields.accept("from", parse_time_of_day(*from)).value_or(schedule.from);
-  if (to) schedule.to = fields.accept("to", parse_time_of_day(*to)).value_or(schedule.to);
-  if (zone) schedule.zone = fields.accept("zone", parse_zone(*zone));
+  if (when.to) schedule.to = fields.accept("to", parse_time_of_day(*when.to)).value_or(schedule.to);
+  if (when.zone) schedule.zone = fields.accept("zone", parse_zone(*when.zone));
   if (schedule.from == 24h) fields.fail("from", "a window that starts at midnight starts at 00:00");
   if (schedule.from == schedule.to) fields.fail("to", "is the same as from; leave both out for whole days");
   return schedule;
-}
-
-constexpr std::size_t kMaxDaysBytes = 256;
-
-/// A list of days is taken as if it were written with commas.
-std::optional<std::string> read_days(Fields& fields) {
-  const Json* days = fields.find("days");
-  if (days == nullptr) return std::nullopt;
-  if (!days->is_array()) return plain_days(fields.text("days").value_or(""));
-  std::string text;
-  for (const Json& day : *days)
-    text += (text.empty() ? "" : ",") + (day.is_string() ? day.get<std::string>() : day.dump());
-  if (text.size() > kMaxDaysBytes) fields.fail("days", "too many days");
-  return plain_days(text.substr(0, kMaxDaysBytes));
 }
 
 bool matches_glob(const std::string& pattern, const std::string& name) {
@@ -91,17 +79,16 @@ std::optional<double> read_typed_number(Fields& fields, std::string_view key, do
 }
 
 Result<Conditions, FieldError> parse_conditions(const Json& object, When& given) {
-  constexpr double kMaxPrice = 1e6;
-  Fields fields(object, {"days", "from", "to", "zone", "process", "user", "price_above"});
-  given = {{},
-           read_days(fields),
-           fields.text("from"),
-           fields.text("to"),
-           fields.text("zone"),
-           fields.text("process"),
-           fields.text("user"),
-           {},
-           read_typed_number(fields, "price_above", -kMaxPrice, kMaxPrice)};
+  auto when = parse_keyed<When>(object);
+  if (!when) return FieldError{"when", "when: " + when.error().message};
+  return conditions_of(given = *when);
+}
+
+Result<Conditions, FieldError> conditions_of(When& given) {
+  const Json none = Json::object();
+  Fields fields(none);
+  if (given.months) given.months = plain_days(*given.months);
+  if (given.days) given.days = plain_days(*given.days);
   Conditions conditions{read_schedule(given, fields), given.process.value_or(""), given.user.value_or(""),
                         given.price_above};
   if (const auto& user = given.user;
@@ -110,7 +97,7 @@ Result<Conditions, FieldError> parse_conditions(const Json& object, When& given)
   if (given.process && (given.process->empty() || printable(*given.process) != *given.process))
     fields.fail("process", "expected a program's name or a glob, such as python*");
   const auto& error = fields.error();
-  if (error) return FieldError{error->key.empty() ? "when" : "when." + error->key, "when: " + error->message};
+  if (error) return FieldError{"when." + error->key, "when: " + error->message};
   return conditions;
 }
 

@@ -29,5 +29,7 @@ std::optional<double> read_typed_number(Fields& fields, std::string_view key, do
 
 /// Reads a policy's `when`, and keeps its wording in `given`.
 Result<Conditions, FieldError> parse_conditions(const Json& object, When& given);
+/// Also brings the days and months in `given` to their plain form.
+Result<Conditions, FieldError> conditions_of(When& given);
 
 }  // namespace gpuwatt

@@ -7,6 +7,7 @@
 
 #include "common/text.hpp"
 #include "daemon/policy/policy_type.hpp"
+#include "protocol/parse.hpp"
 
 namespace gpuwatt {
 
@@ -27,29 +28,14 @@ bool is_policy_name(const std::string& name) {
          std::all_of(name.begin(), name.end(), [&](char c) { return plain(c) || c == '_' || c == '.' || c == '-'; });
 }
 
-GpuSelection read_gpu_list(Fields& fields) {
-  const Json* list = fields.find("gpus");
-  if (list == nullptr || (list->is_string() && to_lower(list->get<std::string>()) == "all")) return {};
-  const auto names_a_gpu = [](const Json& item) { return item.is_string() || item.is_number_unsigned(); };
-  if (!list->is_array() || list->empty() || !std::all_of(list->begin(), list->end(), names_a_gpu)) {
-    fields.fail("gpus", R"(expected "all" or a list of GPU ids, such as ["0000:03:00.0"])");
-    return {};
-  }
-  std::vector<std::string> ids;
-  for (const Json& item : *list) ids.push_back(item.is_string() ? item.get<std::string>() : item.dump());
-  return {ids};
-}
-
 }  // namespace
 
-WattsSpec read_policy_watts(Fields& fields) {
+std::optional<FieldError> read_watts_alone(const Json& object, PolicySpec& spec) {
+  Fields fields(object, {"type", "watts"});
   fields.require({"watts"});
-  const Json* value = fields.find("watts");
-  const auto spec = value != nullptr ? fields.accept("watts", parse_watts(*value)) : std::nullopt;
-  if (!spec) return {};
-  const auto* watts = std::get_if<std::int64_t>(&*spec);
+  const auto* watts = spec.watts ? std::get_if<std::int64_t>(&*spec.watts) : nullptr;
   if (watts != nullptr && !unit_mistake(*watts).empty()) fields.fail("watts", unit_mistake(*watts));
-  return *spec;
+  return fields.error();
 }
 
 std::optional<Refusal> check_listed_cards(const Policy& policy, std::span<const CardFacts> cards) {
@@ -80,25 +66,16 @@ Result<Policy, FieldError> parse_policy(const std::string& name, const Json& obj
                                       "starting with a letter or digit",
                                       quote(name))};
   }
-  Fields fields(object, {"type", "gpus", "watts", "when", "sensor", "target_celsius", "enabled", "for"});
-  fields.require({"type"});
-  const std::string type = fields.text("type").value_or("");
-  Policy policy{.name = name, .spec = {enum_named<PolicyType>(to_lower(trim(type)))}};
+  const auto parsed = parse_keyed<PolicySpec>(object);
+  if (!parsed) return parsed.error();
+  Policy policy{.name = name, .spec = *parsed};
   PolicySpec& spec = policy.spec;
-  if (!spec.type)
-    fields.fail("type", fmt::format("unknown type {}: {}", quote(type), suggest(type, names_of(PolicyType()))));
-  spec.gpus = read_gpu_list(fields);
-  spec.enabled = fields.flag("enabled").value_or(true);
-  spec.span = read_lifetime(fields);
-  if (fields.error()) return *fields.error();
-
   Json own_keys = Json::object();
   own_keys.merge_patch(object);  // Leaves out every null.
   for (const char* shared : {"gpus", "when", "enabled", "for"}) own_keys.erase(shared);
   if (const auto error = handler_of(*spec.type).read(own_keys, spec)) return *error;
-  const Json* when = fields.find("when");
-  if (when == nullptr) return policy;
-  const auto conditions = parse_conditions(*when, spec.when.emplace());
+  if (!spec.when) return policy;
+  const auto conditions = conditions_of(*spec.when);
   if (!conditions) return conditions.error();
   policy.conditions = *conditions;
   return policy;
@@ -107,6 +84,7 @@ Result<Policy, FieldError> parse_policy(const std::string& name, const Json& obj
 std::string summary_of(const Policy& policy) {
   std::string text = handler_of(*policy.spec.type).summary(policy.spec);
   const When when = policy.spec.when.value_or(When());
+  if (when.months) text += ", " + printable(*when.months);
   if (when.days) text += ", " + printable(*when.days);
   if (when.from) text += ", from " + printable(*when.from) + " to " + printable(*when.to);
   if (when.zone) text += " in " + *when.zone;

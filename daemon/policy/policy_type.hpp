@@ -28,7 +28,7 @@ struct Draft {
 };
 
 struct PolicyHandler {
-  /// Checks the type's own keys, and copies them into `spec`.
+  /// Checks that `object` has the type's own keys and no others, and adds defaults to `spec`, which was read from it.
   std::optional<FieldError> (*read)(const Json& object, PolicySpec& spec);
   /// Such as "at most 210 W".
   std::string (*summary)(const PolicySpec& spec);
@@ -50,8 +50,8 @@ void report_state(PolicyState& status, PolicyPhase state, Reason reason);
 /// Completes a policy's status once its ceilings are known: whether the cards are really under them.
 void complete_status(const Policy& policy, const Facts& facts, PolicyState& status);
 
-/// The required key "watts".
-WattsSpec read_policy_watts(Fields& fields);
+/// PolicyHandler::read for a type whose one key is "watts".
+std::optional<FieldError> read_watts_alone(const Json& object, PolicySpec& spec);
 
 /// Refuses a policy that lists a card which takes no cap.
 std::optional<Refusal> check_listed_cards(const Policy& policy, std::span<const CardFacts> cards);

@@ -14,12 +14,34 @@ namespace {
 constexpr std::array<std::string_view, 7> kWeekdayNames{"monday", "tuesday",  "wednesday", "thursday",
                                                         "friday", "saturday", "sunday"};
 
-std::optional<std::size_t> weekday_number(std::string_view word) {
-  const std::string lower = to_lower(trim(word));
-  for (std::size_t day = 0; day < kWeekdayNames.size(); ++day) {
-    if (lower.size() >= 3 && kWeekdayNames[day].starts_with(lower)) return day;
+constexpr std::array<std::string_view, 12> kMonthNames{"january",   "february", "march",    "april",
+                                                       "may",       "june",     "july",     "august",
+                                                       "september", "october",  "november", "december"};
+
+/// Reads a list of names and spans. A span may run over the end, as "fri-mon" does.
+template <std::size_t kCount>
+Result<std::bitset<kCount>> parse_spans(std::string_view text, const std::array<std::string_view, kCount>& names,
+                                        bool numbered, std::string_view expected) {
+  const auto position = [&](std::string_view word) {
+    const std::string lower = to_lower(trim(word));
+    std::size_t at = 0;
+    while (at < kCount && !(lower.size() >= 3 && names[at].starts_with(lower)) &&
+           !(numbered && parse_integer(lower) == static_cast<std::int64_t>(at + 1)))
+      ++at;
+    return at;
+  };
+  std::bitset<kCount> chosen;
+  const std::string plain = plain_days(text);
+  for (const auto part : split(plain, ',')) {
+    const auto ends = split(part, '-');
+    const std::size_t first = position(ends.front());
+    const std::size_t last = position(ends.back());
+    if (first == kCount || last == kCount || ends.size() > 2)
+      return bad_input(fmt::format("{} is not {}", quote(part), expected));
+    for (auto at = first; at != last; at = (at + 1) % kCount) chosen.set(at);
+    chosen.set(last);
   }
-  return std::nullopt;
+  return chosen;
 }
 
 }  // namespace
@@ -52,20 +74,11 @@ std::string plain_days(std::string_view text) {
 }
 
 Result<Weekdays> parse_weekdays(std::string_view text) {
-  Weekdays days;
-  const std::string plain = plain_days(text);
-  for (const auto part : split(plain, ',')) {
-    const auto ends = split(part, '-');
-    const auto first = weekday_number(ends.front());
-    const auto last = weekday_number(ends.back());
-    if (!first || !last || ends.size() > 2) {
-      return bad_input(
-          fmt::format("{} is not a day or a span of days: write mon-fri, sat,sun or weekdays", quote(part)));
-    }
-    for (auto day = *first; day != *last; day = (day + 1) % days.size()) days.set(day);
-    days.set(*last);
-  }
-  return days;
+  return parse_spans(text, kWeekdayNames, false, "a day or a span of days: write mon-fri, sat,sun or weekdays");
+}
+
+Result<Months> parse_months(std::string_view text) {
+  return parse_spans(text, kMonthNames, true, "a month or a span of months: write jun-sep or dec,jan");
 }
 
 Result<std::chrono::minutes> parse_time_of_day(std::string_view text) {
@@ -106,8 +119,9 @@ SchedulePhase phase_at(const Schedule& schedule, WallTime now, const cctz::time_
     return WallTime(cctz::convert(cctz::civil_minute(day) + time.count(), zone));
   };
   std::optional<WallTime> active_until;
-  for (auto day = today - 1; day <= today + 8; ++day) {
-    if (!schedule.days[static_cast<std::size_t>(cctz::get_weekday(day))]) continue;
+  const auto last_day = today + (schedule.months.all() ? 8 : 375);
+  for (auto day = today - 1; day <= last_day; ++day) {
+    if (!schedule.months[day.month() - 1] || !schedule.days[static_cast<std::size_t>(cctz::get_weekday(day))]) continue;
     const WallTime start = edge(day, schedule.from);
     const WallTime end = edge(schedule.to > schedule.from ? day : day + 1, schedule.to);
     if (end <= now || end <= start) continue;

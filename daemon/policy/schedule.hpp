@@ -13,6 +13,7 @@
 namespace gpuwatt {
 
 using Weekdays = std::bitset<7>;  ///< Monday is bit 0.
+using Months = std::bitset<12>;   ///< January is bit 0.
 
 /// A daily window. If `to` is not after `from` it runs over midnight, and belongs to the day on which it starts.
 struct Schedule {
@@ -20,11 +21,14 @@ struct Schedule {
   std::chrono::minutes from = 0h;
   std::chrono::minutes to = 24h;
   std::optional<cctz::time_zone> zone;  ///< Empty: the daemon's own.
+  Months months = Months().set();
 };
 
 /// Reads "mon-fri", "sat,sun", "Friday to Monday", "weekdays", "weekends" or "daily".
 Result<Weekdays> parse_weekdays(std::string_view text);
-/// The same days with only "," between items and "-" within a span, as every client reads them.
+/// Reads "jun-sep", "November to February" or "6-9".
+Result<Months> parse_months(std::string_view text);
+/// The same days or months with only "," between items and "-" within a span, as every client reads them.
 std::string plain_days(std::string_view text);
 /// Reads "09:00", up to "24:00", or "9:30 pm".
 Result<std::chrono::minutes> parse_time_of_day(std::string_view text);

@@ -18,10 +18,9 @@ int budget_watts(const PolicySpec& spec) {
 }
 
 std::optional<FieldError> read_budget(const Json& object, PolicySpec& spec) {
-  Fields fields(object, {"type", "watts"});
-  spec.watts = read_policy_watts(fields);
-  if (std::holds_alternative<NamedWatts>(*spec.watts)) fields.fail("watts", "a budget is a number of watts");
-  return fields.error();
+  if (auto error = read_watts_alone(object, spec); error || std::holds_alternative<std::int64_t>(*spec.watts))
+    return error;
+  return FieldError{"watts", "watts: a budget is a number of watts"};
 }
 
 std::string summarize_budget(const PolicySpec& spec) {

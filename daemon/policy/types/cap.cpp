@@ -5,12 +5,6 @@
 namespace gpuwatt {
 namespace {
 
-std::optional<FieldError> read_cap(const Json& object, PolicySpec& spec) {
-  Fields fields(object, {"type", "watts"});
-  spec.watts = read_policy_watts(fields);
-  return fields.error();
-}
-
 std::string summarize_cap(const PolicySpec& spec) {
   if (const auto* named = std::get_if<NamedWatts>(&*spec.watts)) return fmt::format("at most each card's {}", *named);
   return fmt::format("at most {} W", std::get<std::int64_t>(*spec.watts));
@@ -62,6 +56,6 @@ void apply_cap(std::span<const ActivePolicy> policies, Draft& draft, std::any& /
 
 }  // namespace
 
-extern const PolicyHandler kCapHandler{read_cap, summarize_cap, check_listed_cards, apply_cap, warn_of_range};
+extern const PolicyHandler kCapHandler{read_watts_alone, summarize_cap, check_listed_cards, apply_cap, warn_of_range};
 
 }  // namespace gpuwatt

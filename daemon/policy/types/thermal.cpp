@@ -18,11 +18,7 @@ using Thermostats = std::map<ThermostatKey, Thermostat>;
 std::optional<FieldError> read_thermal(const Json& object, PolicySpec& spec) {
   Fields fields(object, {"type", "sensor", "target_celsius"});
   fields.require({"target_celsius"});
-  spec.target_celsius = read_typed_number(fields, "target_celsius", 30, 115);
-  const auto name = fields.text("sensor").value_or("junction");
-  spec.sensor = enum_named<ThermalSensor>(to_lower(trim(name)));
-  if (!spec.sensor)
-    fields.fail("sensor", fmt::format("unknown sensor {}: {}", quote(name), suggest(name, kThermalSensorNames)));
+  spec.sensor = spec.sensor.value_or(ThermalSensor::junction);
   return fields.error();
 }
 

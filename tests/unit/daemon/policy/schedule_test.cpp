@@ -64,5 +64,21 @@ TEST(Schedule, RefusesWhatItCannotRead) {
     EXPECT_FALSE(parse_zone(zone)) << zone;
 }
 
+TEST(Schedule, ASeasonRunsOverTheNewYearAndKeepsANightThatBeganInIt) {
+  for (const char* months : {"November to February", "nov,dec,jan,feb", "11-2", "01-02; 11-12"})
+    EXPECT_EQ(*parse_months(months), *parse_months("nov-feb")) << months;
+  for (const char* months : {"", "ju", "0-3", "13", "summer", "mon"}) EXPECT_FALSE(parse_months(months)) << months;
+  const auto phase = [](const Schedule& schedule, const char* time) {
+    const auto found = phase_at(schedule, *parse_time(time, {}), cctz::utc_time_zone());
+    return std::pair(found.active, format_time(found.until.value()).substr(0, 13));
+  };
+  Schedule winter{.months = *parse_months("nov-feb")};
+  EXPECT_EQ(phase(winter, "2026-11-02T12:00:00Z"), std::pair(true, std::string("2027-03-01T00")));
+  EXPECT_EQ(phase(winter, "2027-03-01T00:00:00Z"), std::pair(false, std::string("2027-11-01T00")));
+  winter.from = 22h;
+  winter.to = 6h;
+  EXPECT_EQ(phase(winter, "2027-03-01T03:00:00Z"), std::pair(true, std::string("2027-03-01T06")));
+}
+
 }  // namespace
 }  // namespace gpuwatt
