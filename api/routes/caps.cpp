@@ -69,7 +69,7 @@ HttpResponse all_caps_response(const Answer& answer, const Snapshot& snapshot) {
   return problem_response(error_reply(*refusal), cards);
 }
 
-Outcome change_caps(const Call& call, decltype(Request::change) change) {
+Handled change_caps(const Call& call, decltype(Request::change) change) {
   return call.api.change({call.grant.actor, std::move(change)}, names_all(call) ? all_caps_response : one_cap_response);
 }
 

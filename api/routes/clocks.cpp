@@ -6,7 +6,7 @@
 namespace gpuwatt::routes {
 namespace {
 
-Outcome change_clock(const Call& call, decltype(Request::change) change) {
+Handled change_clock(const Call& call, decltype(Request::change) change) {
   return call.api.change({call.grant.actor, std::move(change)}, [](const Answer& answer, const Snapshot& snapshot) {
     const auto& refusal = answer.refusal ? answer.refusal : answer.cards.front().refusal;
     if (refusal) return problem_response(*refusal);

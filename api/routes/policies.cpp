@@ -37,7 +37,7 @@ HttpResponse policy_response(const std::string& name, const Snapshot& snapshot, 
         Error{Fault::not_found, fmt::format("there is no policy {}: /api/v1/policies lists them", quote(name))});
   }
   HttpResponse response = json_response(*policy);
-  if (tagged) response.headers += "ETag: " + policy->etag + "\r\n";
+  if (tagged) response.fields.emplace_back("ETag", policy->etag);
   return response;
 }
 

@@ -20,11 +20,11 @@ namespace {
 struct ThreadCount {
   std::mutex mutex;
   std::condition_variable changed;
-  int running = 0;
+  int ending = 0;
 
   void add(int change) {
     const std::lock_guard lock(mutex);
-    running += change;
+    ending += change;
     changed.notify_all();
   }
 };
@@ -80,7 +80,6 @@ struct Worker::Queue {
 
 Worker::Worker(const std::string& name, bool private_descriptors) : queue_(std::make_shared<Queue>()) {
   constexpr std::size_t kMaxThreadName = 15;
-  worker_threads().add(1);
   std::thread([queue = queue_, name = name.substr(0, kMaxThreadName), private_descriptors] {
     ::pthread_setname_np(::pthread_self(), name.c_str());
     if (private_descriptors) take_private_descriptors();
@@ -90,6 +89,7 @@ Worker::Worker(const std::string& name, bool private_descriptors) : queue_(std::
 }
 
 Worker::~Worker() {
+  worker_threads().add(1);
   post(nullptr);
 }
 
@@ -111,7 +111,7 @@ void Worker::repeat(Repeated task, bool at_once) {
 bool Worker::wait_for_all(std::chrono::milliseconds timeout) {
   ThreadCount& count = worker_threads();
   std::unique_lock lock(count.mutex);
-  return count.changed.wait_for(lock, timeout, [&] { return count.running == 0; });
+  return count.changed.wait_for(lock, timeout, [&] { return count.ending == 0; });
 }
 
 }  // namespace gpuwatt
