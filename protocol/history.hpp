@@ -49,8 +49,9 @@ struct GpuEnergy {
   std::optional<double> kwh;
   std::optional<double> cost;
   std::vector<PeriodEnergy> periods;
+  bool in_total = false;  ///< Not if it is simulated among real cards, or integrated and not asked for.
 
-  GPUWATT_FIELDS(gpu, name, integrated, simulated, kwh, cost, periods)
+  GPUWATT_FIELDS(gpu, name, integrated, simulated, in_total, kwh, cost, periods)
 };
 
 GPUWATT_ENUM(Grouping, user, program, job);
@@ -101,11 +102,12 @@ struct EnergyReport {
   std::optional<double> total_cost;
   std::vector<GpuEnergy> gpus;
   double unpriced_kwh = 0;  ///< The part of the total that has no price. A cost that would leave it out is empty.
+  std::vector<PeriodEnergy> periods;  ///< Of the total.
   Omittable<Grouping> group;
   Omittable<std::vector<EnergyGroup>> groups;
 
-  GPUWATT_FIELDS(from, to, by, time_zone, price_per_kwh, currency, total_kwh, total_cost, unpriced_kwh, gpus, group,
-                 groups)
+  GPUWATT_FIELDS(from, to, by, time_zone, price_per_kwh, currency, total_kwh, total_cost, unpriced_kwh, periods, gpus,
+                 group, groups)
 };
 
 struct PriceSpan {

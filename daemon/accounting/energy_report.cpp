@@ -8,6 +8,7 @@
 
 #include "common/units.hpp"
 #include "protocol/codec.hpp"
+#include "protocol/wording/history.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -87,20 +88,19 @@ struct Slices {
 class EnergySums {
  public:
   EnergySums(const EnergyQuery& query, std::vector<PeriodEnergy> periods)
-      : query_(query), periods_(std::move(periods)) {}
+      : query_(query), periods_(std::move(periods)), totals_(periods_.size()) {}
 
   void add(const std::vector<EnergyUse>& uses, const Slices& slices) {
     for (const EnergyUse& use : uses) {
       if (!query_.gpus.empty() && std::ranges::count(query_.gpus, use.gpu) == 0) continue;
-      const bool in_totals = use.simulated == query_.demo && (!use.integrated || !query_.gpus.empty());
       CardSums& card = card_for(use);
       for (std::size_t slice = 0; slice < use.joules.size(); ++slice) {
         if (!use.joules[slice]) continue;
         const auto energy = PricedEnergy::of(*use.joules[slice], slices.per_kwh[slice]);
         card.periods[slices.periods[slice]].add(energy);
-        if (in_totals) total_.add(energy);
+        if (in_total(use)) totals_[slices.periods[slice]].add(energy);
       }
-      if (!in_totals) continue;
+      if (!in_total(use)) continue;
       for (const GroupUse& part : use.groups) add_to_group(part, slices);
     }
   }
@@ -111,33 +111,26 @@ class EnergySums {
     add(uses, slices);
   }
 
-  const PricedEnergy& total() const { return total_; }
+  PricedEnergy total() const { return sum_of(totals_); }
   std::size_t gathered() const { return std::max(groups_.size(), group_periods_); }
 
   void finish(EnergyReport& report) {
     for (const auto& [use, sums] : cards_) {
-      PricedEnergy all;
-      std::vector<PeriodEnergy> periods;
-      for (const PricedEnergy& energy : sums) {
-        all.add(energy);
-        periods.push_back(period_with(periods.size(), energy));
-      }
+      const PricedEnergy all = sum_of(sums);
       report.gpus.push_back(
-          {use.gpu, use.name, use.integrated, use.simulated, all.kwh(), all.cost(), std::move(periods)});
+          {use.gpu, use.name, use.integrated, use.simulated, all.kwh(), all.cost(), periods_with(sums), in_total(use)});
     }
-    report.total_kwh = total_.kwh();
-    report.total_cost = total_.cost();
-    report.unpriced_kwh = *PricedEnergy{total_.unpriced_joules}.kwh();
+    report.periods = periods_with(totals_);
+    report.total_kwh = total().kwh();
+    report.total_cost = total().cost();
+    report.unpriced_kwh = *PricedEnergy{total().unpriced_joules}.kwh();
   }
 
   Result<std::vector<EnergyGroup>> groups() {
     fold_beyond_limit();
     std::size_t periods = 0;
     for (const auto& [key, sums] : groups_) periods += sums.periods.size();
-    if (periods > kMaxGroupPeriods) {
-      return bad_input(fmt::format("the groups have more than {} periods: lower `limit`, or choose a longer `by`",
-                                   kMaxGroupPeriods));
-    }
+    if (periods > kMaxGroupPeriods) return bad_input(why::too_many_group_periods(kMaxGroupPeriods));
     std::vector<EnergyGroup> list;
     list.reserve(groups_.size());
     for (const auto entry : ranked()) {
@@ -160,6 +153,23 @@ class EnergySums {
     std::map<std::size_t, PricedEnergy> periods;
   };
   using Groups = std::map<GroupKey, GroupSums>;
+
+  /// The one rule for which cards count. An integrated GPU's watts include the CPU's.
+  bool in_total(const EnergyUse& use) const {
+    return use.simulated == query_.demo && (!use.integrated || !query_.gpus.empty());
+  }
+
+  static PricedEnergy sum_of(const std::vector<PricedEnergy>& parts) {
+    PricedEnergy all;
+    for (const PricedEnergy& part : parts) all.add(part);
+    return all;
+  }
+
+  std::vector<PeriodEnergy> periods_with(const std::vector<PricedEnergy>& sums) const {
+    std::vector<PeriodEnergy> periods;
+    for (const PricedEnergy& energy : sums) periods.push_back(period_with(periods.size(), energy));
+    return periods;
+  }
 
   CardSums& card_for(const EnergyUse& use) {
     const auto known = std::ranges::find_if(cards_, [&](const CardSums& sums) {
@@ -224,7 +234,7 @@ class EnergySums {
   const EnergyQuery& query_;
   const std::vector<PeriodEnergy> periods_;
   std::vector<CardSums> cards_;
-  PricedEnergy total_;
+  std::vector<PricedEnergy> totals_;
   Groups groups_;
   std::size_t group_periods_ = 0;
 };
@@ -279,10 +289,7 @@ WallTime default_energy_start(WallTime to, Period by, const cctz::time_zone& zon
 Result<EnergyReport> report_energy(const History& history, const Prices& prices, const EnergyQuery& query) {
   std::vector bounds{query.from};
   while (bounds.back() < query.to) {
-    if (bounds.size() > kMaxPeriods) {
-      return bad_input(fmt::format("that is more than {} periods by {}: shorten the range, or choose a longer `by`",
-                                   kMaxPeriods, query.by));
-    }
+    if (bounds.size() > kMaxPeriods) return bad_input(why::too_many_periods(kMaxPeriods, query.by));
     bounds.push_back(std::min(next_bound(bounds.back(), query.by, prices.zone), query.to));
   }
   EnergySums sums(query, periods_of(bounds, query.by, prices.zone));
@@ -319,7 +326,7 @@ std::optional<double> job_cost(const Job& job, const Prices& prices, const Histo
   if (!uses) return std::nullopt;
   EnergySums sums(query, {PeriodEnergy()});
   sums.add(*uses, slices);
-  const PricedEnergy& cards = sums.total();
+  const PricedEnergy cards = sums.total();
   if (!cards.cost() || cards.joules <= 0) return std::nullopt;
   return *cards.priced_cost * *job.energy_joules / *cards.joules;
 }

@@ -1,8 +1,8 @@
 #include "daemon/accounting/price_book.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+
+#include "protocol/wording/history.hpp"
 
 namespace gpuwatt {
 
@@ -25,8 +25,7 @@ Status PriceBook::set(const std::vector<PriceSpan>& spans) {
   const auto added =
       static_cast<std::size_t>(std::ranges::count_if(spans, [](auto& s) { return s.per_kwh.has_value(); }));
   if (added > 0 && prices()->dated->size() + added > kMaxDatedPrices) {
-    return Error{Fault::conflict,
-                 fmt::format("at most {} dated prices are kept: replace old ones by a longer span", kMaxDatedPrices)};
+    return Error{Fault::conflict, why::too_many_prices(kMaxDatedPrices)};
   }
   return adopt(history_.set_prices(spans));
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "apps/gpuwatt/command_line/hosts.hpp"
 #include "apps/gpuwatt/command_line/options.hpp"
@@ -16,48 +15,6 @@ namespace {
 
 constexpr std::string_view kNoEnergy = "No energy was measured in that range.\n";
 
-struct EnergyRow {
-  std::string label;
-  std::vector<std::optional<double>> card_kwh;
-  std::optional<double> kwh;
-  std::optional<double> cost;
-  bool unpriced = false;
-
-  void add(bool in_totals, std::size_t column, const auto& figures) {
-    card_kwh.resize(column + 1);
-    card_kwh[column] = figures.kwh;
-    if (!in_totals) return;
-    if (card_kwh[column]) kwh = kwh.value_or(0) + *card_kwh[column];
-    unpriced |= figures.kwh > 0 && !figures.cost;
-    if (figures.cost) cost = cost.value_or(0) + *figures.cost;
-    if (unpriced) cost.reset();
-  }
-};
-
-/// `chosen` cards count even if they are integrated.
-/// The periods from the first in which anything was measured, and last the total.
-std::vector<EnergyRow> energy_rows(const EnergyReport& energy, bool chosen) {
-  std::map<WallTime, EnergyRow> by_start;
-  EnergyRow total{.label = "Total"};
-  std::size_t column = 0;
-  for (const GpuEnergy& card : energy.gpus) {
-    for (const PeriodEnergy& period : card.periods) {
-      EnergyRow& row = by_start[period.start];
-      row.label = period.label + (period.partial ? " (part)" : "");
-      row.add(chosen || !card.integrated, column, period);
-    }
-    total.add(chosen || !card.integrated, column++, card);
-  }
-  std::vector<EnergyRow> rows;
-  for (auto& [start, row] : by_start) {
-    row.card_kwh.resize(column);
-    const bool measured = std::ranges::any_of(row.card_kwh, [](auto kwh) { return kwh.has_value(); });
-    if (measured || !rows.empty()) rows.push_back(row);
-  }
-  if (!rows.empty()) rows.push_back(total);
-  return rows;
-}
-
 std::string price_note(const EnergyReport& energy) {
   if (energy.total_cost) return " Energy has the price of its own time: see `gpuwatt prices`.";
   if (energy.unpriced_kwh < energy.total_kwh && energy.unpriced_kwh > 0)
@@ -66,15 +23,14 @@ std::string price_note(const EnergyReport& energy) {
   return energy.price_per_kwh ? "" : " For costs, set price_per_kwh in the daemon's configuration.";
 }
 
-std::string energy_notes(const EnergyReport& energy, std::span<const GpuStatus> gpus, bool chosen,
-                         const Output& output) {
+std::string energy_notes(const EnergyReport& energy, std::span<const GpuStatus> gpus, const Output& output) {
   std::vector<std::string> notes;
   for (const GpuEnergy& card : energy.gpus) {
     const auto index = gpu_index(gpus, card.gpu);
     if (card.simulated) notes.push_back(fmt::format("GPU {} is simulated.", index));
     if (card.integrated)
       notes.push_back(fmt::format("GPU {} is integrated: its figure includes the CPU{}.", index,
-                                  chosen ? "" : ", so totals leave it out"));
+                                  card.in_total ? "" : ", so totals leave it out"));
   }
   notes.push_back(fmt::format("Times are in {}.{}", energy.time_zone, price_note(energy)));
   std::string text;
@@ -82,32 +38,37 @@ std::string energy_notes(const EnergyReport& energy, std::span<const GpuStatus> 
   return text;
 }
 
-std::string energy_view(const EnergyReport& energy, std::span<const GpuStatus> gpus, bool chosen,
-                        const Output& output) {
-  const auto rows = energy_rows(energy, chosen);
-  if (rows.empty()) return std::string(kNoEnergy);
+std::string energy_view(const EnergyReport& energy, std::span<const GpuStatus> gpus, const Output& output) {
+  std::size_t first = energy.periods.size();
   std::vector<TableColumn> columns = {{"PERIOD"}};
-  for (const GpuEnergy& card : energy.gpus) columns.push_back({"GPU " + gpu_index(gpus, card.gpu), Align::right});
-  const bool several = columns.size() > 2;
-  const bool priced = std::ranges::any_of(rows, [](const EnergyRow& row) { return row.cost.has_value(); });
+  for (const GpuEnergy& card : energy.gpus) {
+    columns.push_back({"GPU " + gpu_index(gpus, card.gpu), Align::right});
+    const auto measured = std::ranges::find_if(card.periods, [](auto& period) { return period.kwh.has_value(); });
+    first = std::min<std::size_t>(first, measured - card.periods.begin());
+  }
+  if (first == energy.periods.size()) return std::string(kNoEnergy);
+  const bool several = energy.gpus.size() > 1;
+  const bool priced = std::ranges::any_of(energy.periods, [](auto& period) { return period.cost.has_value(); });
   if (several) columns.push_back({"ALL", Align::right});
   if (priced) columns.push_back({"COST", Align::right});
 
   Table table(columns);
-  for (const EnergyRow& row : rows) {
-    const Style style = &row == &rows.back() ? Style::bold : Style::plain;
-    std::vector<Cell> cells = {{row.label, style}};
-    for (const auto& kwh : row.card_kwh) cells.emplace_back(format_quantity(kwh, "kWh", 3), style);
-    if (several) cells.emplace_back(format_quantity(row.kwh, "kWh", 3), style);
-    if (priced) cells.emplace_back(format_quantity(row.cost, energy.currency, 2), style);
+  const auto add = [&](const PeriodEnergy& all, Style style, const auto& kwh_of) {
+    std::vector<Cell> cells = {{all.label + (all.partial ? " (part)" : ""), style}};
+    for (const GpuEnergy& card : energy.gpus) cells.emplace_back(format_quantity(kwh_of(card), "kWh", 3), style);
+    if (several) cells.emplace_back(format_quantity(all.kwh, "kWh", 3), style);
+    if (priced) cells.emplace_back(format_quantity(all.cost, energy.currency, 2), style);
     table.add(std::move(cells));
-  }
-  return paragraphs({table.render(output.color()), energy_notes(energy, gpus, chosen, output)});
+  };
+  for (std::size_t i = first; i < energy.periods.size(); ++i)
+    add(energy.periods[i], Style::plain, [&](const GpuEnergy& card) { return card.periods.at(i).kwh; });
+  add({.label = "Total", .kwh = energy.total_kwh, .cost = energy.total_cost}, Style::bold,
+      std::mem_fn(&GpuEnergy::kwh));
+  return paragraphs({table.render(output.color()), energy_notes(energy, gpus, output)});
 }
 
-std::string groups_view(const EnergyReport& energy, std::span<const GpuStatus> gpus, bool chosen,
-                        const Output& output) {
-  if (energy.groups->empty()) return std::string(kNoEnergy) + energy_notes(energy, gpus, chosen, output);
+std::string groups_view(const EnergyReport& energy, std::span<const GpuStatus> gpus, const Output& output) {
+  if (energy.groups->empty()) return std::string(kNoEnergy) + energy_notes(energy, gpus, output);
   constexpr std::array kHeadings{"USER", "PROGRAM", "JOB"};
   const bool priced = std::ranges::any_of(*energy.groups, [](auto& group) { return group.cost.has_value(); });
   std::vector<TableColumn> columns = {
@@ -129,7 +90,7 @@ std::string groups_view(const EnergyReport& energy, std::span<const GpuStatus> g
   }
   add("Total", {.kwh = energy.total_kwh.value_or(0), .cost = energy.total_cost}, Style::bold);
   return paragraphs({fmt::format("From {} to {}\n", format_local_time(energy.from), format_local_time(energy.to)),
-                     table.render(output.color()), energy_notes(energy, gpus, chosen, output)});
+                     table.render(output.color()), energy_notes(energy, gpus, output)});
 }
 
 Result<UsageQuery> read_usage_query(const Arguments& arguments) {
@@ -149,7 +110,7 @@ Result<UsageQuery> read_usage_query(const Arguments& arguments) {
 }
 
 Result<int> report_energy_of_hosts(Hosts& hosts, UsageQuery query, bool csv, Output& output) {
-  EnergyChoice choice{query.gpus.has_value(), query.group.has_value(), query.periods.has_value()};
+  EnergyChoice choice{query.group.has_value(), query.periods.has_value()};
   if (query.limit) {
     const auto limit = parse_integer(*query.limit);
     if (!limit || *limit < 1) return bad_input("--limit must be a whole number from 1, not " + quote(*query.limit));
@@ -159,9 +120,7 @@ Result<int> report_energy_of_hosts(Hosts& hosts, UsageQuery query, bool csv, Out
   if (query.group) query.limit = std::to_string(kMaxGroupsOfHost);
   const auto reports = hosts.ask_each_once([&](const Client& client, const HostReport& /*report*/) -> Result<Json> {
     const auto energy = client.energy(query);
-    if (!energy) return energy.error();
-    if (query.group && !energy->groups) return Error{Fault::not_supported, "this daemon is too old for --group"};
-    return energy->json;
+    return energy ? Result<Json>(energy->json) : energy.error();
   });
   for (const std::string& warning : energy_warnings(reports)) tell(warning);
   if (!csv) {
@@ -193,8 +152,8 @@ Result<int> run_energy(const Arguments& arguments) {
   if (output->json()) return finish(output->write_json(energy->json));
   const auto listing = client->gpus();
   if (!listing) return listing.error();
-  const auto view = energy->group && energy->groups ? groups_view : energy_view;
-  return finish(output->write(view(*energy, listing->gpus, query->gpus.has_value(), *output)));
+  const auto view = energy->groups ? groups_view : energy_view;
+  return finish(output->write(view(*energy, listing->gpus, *output)));
 }
 
 const Registration energy_registration({

@@ -5,46 +5,14 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <tuple>
 
+#include "client/energy_sums.hpp"
 #include "common/csv.hpp"
 #include "common/format.hpp"
 #include "common/text.hpp"
-#include "protocol/history.hpp"
 
 namespace gpuwatt::cli {
 namespace {
-
-struct PeriodTotal : EnergySum {
-  bool partial = false;
-
-  GPUWATT_FIELDS_AFTER(EnergySum, partial)
-};
-
-/// By label, which sorts as time does.
-using PeriodTotals = std::map<std::string, PeriodTotal>;
-
-struct GroupTotal : EnergySum {
-  OptionalText name;
-  GroupKind kind = GroupKind::named;
-  bool estimated = false;
-  std::vector<std::string> hosts;
-  Omittable<PeriodTotals> periods;
-
-  GPUWATT_FIELDS_AFTER(EnergySum, name, kind, estimated, hosts, periods)
-};
-
-struct FleetEnergy : EnergySum {
-  PeriodTotals periods;
-  Omittable<std::vector<GroupTotal>> groups;
-
-  GPUWATT_FIELDS_AFTER(EnergySum, periods, groups)
-};
-
-struct HostEnergy : EnergyReport {
-  std::string host;
-  bool demo = false;
-};
 
 std::vector<HostEnergy> answers_of(const std::vector<HostReport>& reports) {
   std::vector<HostEnergy> answers;
@@ -54,73 +22,13 @@ std::vector<HostEnergy> answers_of(const std::vector<HostReport>& reports) {
   return answers;
 }
 
-void add_periods(PeriodTotals& totals, const std::vector<PeriodEnergy>& periods, const HostEnergy& answer) {
-  for (const PeriodEnergy& period : periods) {
-    if (!period.kwh) continue;
-    PeriodTotal& total = totals[period.label];
-    total.add(period.kwh, period.cost, answer.currency, answer.demo);
-    total.partial |= period.partial;
-  }
-}
-
-/// Each host numbers its own runs, while a user, a Slurm job or a pod has one name everywhere.
-using GroupIdentity = std::tuple<GroupKind, std::string, std::string>;
-
-GroupIdentity identity_of(const EnergyGroup& group, const HostEnergy& answer) {
-  const bool is_run = answer.group == Grouping::job && group.name.starts_with("run:");
-  return {group.kind, group.name, is_run ? answer.host : ""};
-}
-
-/// Each group's place among all, with the largest named one at 0.
-std::map<GroupIdentity, std::size_t> rank_groups(std::span<const HostEnergy> answers) {
-  std::map<GroupIdentity, double> kwh;
-  for (const HostEnergy& answer : answers) {
-    for (const EnergyGroup& group : *answer.groups) kwh[identity_of(group, answer)] += group.kwh;
-  }
-  std::vector<std::pair<GroupIdentity, double>> ranked(kwh.begin(), kwh.end());
-  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return std::pair(get<0>(entry.first), -entry.second); });
-  std::map<GroupIdentity, std::size_t> ranks;
-  for (const auto& entry : ranked) ranks.emplace(entry.first, ranks.size());
-  return ranks;
-}
-
-/// The named groups from the largest down, and then the other kinds.
-std::vector<GroupTotal> group_totals(std::span<const HostEnergy> answers, const EnergyChoice& choice) {
-  const auto ranks = rank_groups(answers);
-  std::map<std::pair<GroupKind, std::size_t>, GroupTotal> totals;
-  for (const HostEnergy& answer : answers) {
-    for (const EnergyGroup& group : *answer.groups) {
-      const std::size_t rank = ranks.at(identity_of(group, answer));
-      const GroupKind kind = group.kind == GroupKind::named && rank >= choice.limit ? GroupKind::other : group.kind;
-      GroupTotal& total = totals[{kind, kind == GroupKind::named ? rank : 0}];
-      total.name = kind == GroupKind::named ? group.name : OptionalText(std::string(name_of(kind)));
-      total.kind = kind;
-      total.add(group.kwh, group.cost, answer.currency, answer.demo);
-      total.estimated |= group.estimated;
-      if (total.hosts.empty() || total.hosts.back() != answer.host) total.hosts.push_back(answer.host);
-      if (group.periods) add_periods(total.periods ? *total.periods : total.periods.emplace(), *group.periods, answer);
-    }
-  }
-  std::vector<GroupTotal> groups;
-  groups.reserve(totals.size());
-  for (auto& [place, total] : totals) groups.push_back(std::move(total));
-  return groups;
-}
-
-FleetEnergy add_up(std::span<const HostEnergy> answers, const EnergyChoice& choice) {
-  FleetEnergy sum;
-  for (const HostEnergy& answer : answers) {
-    sum.add(answer.total_kwh, answer.total_cost, answer.currency, answer.demo);
-    for (const GpuEnergy& card : answer.gpus) {
-      if (card.simulated == answer.demo && (choice.cards_chosen || !card.integrated))
-        add_periods(sum.periods, card.periods, answer);
-    }
-  }
-  if (choice.grouped) sum.groups = group_totals(answers, choice);
+FleetEnergy fleet_energy(std::span<const HostEnergy> answers, const EnergyChoice& choice) {
+  FleetEnergy sum = add_up(answers);
+  if (choice.grouped) sum.groups = group_totals(answers, choice.limit);
   return sum;
 }
 
-std::string sums_table(const char* title, const std::vector<std::pair<std::string, EnergySum>>& rows,
+std::string sums_table(const char* title, const std::vector<std::pair<std::string, gpuwatt::EnergySum>>& rows,
                        const Output& output) {
   Table table({{title}, {"ENERGY", Align::right}, {"COST", Align::right}, {""}});
   for (const auto& [label, sum] : rows)
@@ -147,16 +55,16 @@ std::string group_totals_table(const FleetEnergy& sum, const Output& output) {
 }
 
 /// The cells kwh, cost, currency and simulated, of a sum in one currency.
-std::string csv_sum(const EnergySum& sum, const std::string& currency) {
+std::string csv_sum(const gpuwatt::EnergySum& sum, const std::string& currency) {
   const bool priced = !sum.costs.empty() && sum.kwh_of_unknown_cost <= 0;
   const auto cost = priced ? std::optional(sum.costs.begin()->second) : std::nullopt;
   return fmt::format("{},{},{},{}", csv_number(sum.kwh), csv_number(cost), csv_text(currency), sum.simulated);
 }
 
-std::vector<std::string> host_csv_rows(const std::vector<HostEnergy>& answers, const EnergyChoice& choice) {
+std::vector<std::string> host_csv_rows(const std::vector<HostEnergy>& answers) {
   std::vector<std::string> rows;
   for (const HostEnergy& answer : answers) {
-    for (const auto& [label, sum] : add_up({&answer, 1}, choice).periods) {
+    for (const auto& [label, sum] : add_up({&answer, 1}).periods) {
       rows.push_back(fmt::format("{},{},{},{}", csv_text(answer.host), csv_text(label), csv_sum(sum, answer.currency),
                                  sum.partial));
     }
@@ -166,10 +74,11 @@ std::vector<std::string> host_csv_rows(const std::vector<HostEnergy>& answers, c
 
 std::vector<std::string> group_csv_rows(std::vector<HostEnergy> answers, const EnergyChoice& choice) {
   std::map<std::string, std::vector<HostEnergy>> by_currency;
-  for (HostEnergy& answer : answers) by_currency[answer.currency].push_back(std::move(answer));
+  for (HostEnergy& answer : answers) by_currency[to_lower(answer.currency)].push_back(std::move(answer));
   std::vector<std::string> rows;
-  for (const auto& [currency, alike] : by_currency) {
-    for (const GroupTotal& group : group_totals(alike, choice)) {
+  for (const auto& [key, alike] : by_currency) {
+    const std::string& currency = alike.front().currency;
+    for (const GroupTotal& group : group_totals(alike, choice.limit)) {
       const auto name = fmt::format("{},{},", csv_text(group.name), group.kind);
       const auto rest = fmt::format(",{},{}", group.estimated, csv_text(join(group.hosts, " ")));
       if (!choice.group_periods) rows.push_back(fmt::format("{}{}{}", name, csv_sum(group, currency), rest));
@@ -183,26 +92,26 @@ std::vector<std::string> group_csv_rows(std::vector<HostEnergy> answers, const E
 }  // namespace
 
 Totals energy_totals(const std::vector<HostReport>& reports, const EnergyChoice& choice) {
-  const FleetEnergy sum = add_up(answers_of(reports), choice);
+  const FleetEnergy sum = fleet_energy(answers_of(reports), choice);
   return {encode(sum), sum.kwh ? sum.text() : "no energy was measured"};
 }
 
 std::string energy_totals_view(const std::vector<HostReport>& reports, const EnergyChoice& choice,
                                const Output& output) {
   const auto answers = answers_of(reports);
-  const FleetEnergy sum = add_up(answers, choice);
+  const FleetEnergy sum = fleet_energy(answers, choice);
   if (choice.grouped) {
     const auto range = answers.empty() ? ""
                                        : fmt::format("From {} to {}\n", format_local_time(answers.front().from),
                                                      format_local_time(answers.front().to));
     return paragraphs({range, group_totals_table(sum, output)});
   }
-  std::vector<std::pair<std::string, EnergySum>> periods;
+  std::vector<std::pair<std::string, gpuwatt::EnergySum>> periods;
   for (const auto& [label, period] : sum.periods)
     periods.emplace_back(label + (period.partial ? " (part)" : ""), period);
-  std::vector<std::pair<std::string, EnergySum>> hosts;
+  std::vector<std::pair<std::string, gpuwatt::EnergySum>> hosts;
   hosts.reserve(answers.size());
-  for (const HostEnergy& answer : answers) hosts.emplace_back(answer.host, add_up({&answer, 1}, choice));
+  for (const HostEnergy& answer : answers) hosts.emplace_back(answer.host, add_up({&answer, 1}));
   return paragraphs({sums_table("PERIOD", periods, output), sums_table("HOST", hosts, output)});
 }
 
@@ -212,7 +121,7 @@ std::string energy_totals_csv(const std::vector<HostReport>& reports, const Ener
   if (choice.group_periods) text.insert(0, "period,");
   const auto missing = csv_text(join(missing_hosts(reports), " "));
   auto answers = answers_of(reports);
-  for (const auto& row : choice.grouped ? group_csv_rows(std::move(answers), choice) : host_csv_rows(answers, choice))
+  for (const auto& row : choice.grouped ? group_csv_rows(std::move(answers), choice) : host_csv_rows(answers))
     text += fmt::format("{},{}\n", row, missing);
   return text;
 }

@@ -14,7 +14,6 @@ namespace gpuwatt::cli {
 inline constexpr std::size_t kMaxGroupsOfHost = 10'000;
 
 struct EnergyChoice {
-  bool cards_chosen = false;  ///< If so, integrated ones count.
   bool grouped = false;
   bool group_periods = false;
   std::size_t limit = std::numeric_limits<std::size_t>::max();  ///< Of named groups, after adding up.
