@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "collectors/processes.hpp"
+#include "collectors/procfs.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
 
@@ -100,8 +100,8 @@ std::string named_pod(const std::string& job, const std::string& log_folder) {
 /// unlike SLURM_JOB_ID this is nothing that a user can set.
 std::string slurm_job_of_step_daemon(const std::string& folder) {
   constexpr std::string_view kTitle = "slurmstepd: [";
-  if (status_number(folder, "Uid:") != 0) return {};
-  const std::string title = command_line_in(folder);
+  if (status_number(folder, "Uid") != 0) return {};
+  const std::string title = read_text(folder + "/cmdline");
   if (!title.starts_with(kTitle)) return {};
   const std::string id =
       title.substr(kTitle.size(), title.find_first_not_of(kDecimalDigits, kTitle.size()) - kTitle.size());
@@ -131,10 +131,10 @@ ProcessOrigin origin_of(const CollectorOptions& options, int pid) {
   const auto has_slurm_number = [&] { return origin.job.starts_with("slurm:") && !origin.job.starts_with("slurm:s"); };
   for (int depth = 0; depth < kMaxAncestors && pid > 0 && !has_slurm_number(); ++depth) {
     const auto folder = fmt::format("{}/{}", options.proc_root, pid);
-    const std::string name = thread_name(folder);
+    const std::string name = read_stat(folder).thread_name;
     if (name == "gpuwatt" && origin.launcher_pid == 0) origin.launcher_pid = pid;
     if (const auto job = name == "slurmstepd" ? slurm_job_of_step_daemon(folder) : ""; !job.empty()) origin.job = job;
-    pid = static_cast<int>(status_number(folder, "PPid:").value_or(0));
+    pid = static_cast<int>(status_number(folder, "PPid").value_or(0));
   }
   return origin;
 }

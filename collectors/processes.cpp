@@ -4,142 +4,118 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <climits>
-#include <future>
-#include <mutex>
 #include <thread>
 
-#include "common/clock.hpp"
-#include "common/files.hpp"
+#include "collectors/process_origin.hpp"
+#include "collectors/programs.hpp"
 #include "common/text.hpp"
 
 namespace gpuwatt {
 namespace {
 
-/// Gives up on a lookup that hangs, and starts no other under that key until it has returned.
-std::optional<std::string> unless_stuck(const std::string& key, std::packaged_task<std::string()> lookup) {
-  static std::mutex mutex;
-  static std::map<std::string, std::future<std::string>> stuck;
-  std::unique_lock lock(mutex);
-  std::erase_if(stuck, [](const auto& entry) { return entry.second.wait_for(0s) == std::future_status::ready; });
-  if (stuck.contains(key)) return std::nullopt;
-  lock.unlock();
-  auto result = lookup.get_future();
-  std::thread(std::move(lookup)).detach();
-  if (result.wait_for(500ms) == std::future_status::ready) return result.get();
-  lock.lock();
-  stuck[key] = std::move(result);
-  return std::nullopt;
+constexpr Duration kLookupWait = 500ms;
+constexpr Duration kLookupPatience = 10s;
+
+/// Unlike std::async's, the future can be dropped while the work hangs.
+template <typename Work>
+auto run_detached(Work work) {
+  std::packaged_task<decltype(work())()> task(std::move(work));
+  auto result = task.get_future();
+  std::thread(std::move(task)).detach();
+  return result;
 }
 
-/// Under Wine, a path has backslashes.
-std::string last_part_of(std::string_view path) {
-  constexpr std::size_t kMaxNameBytes = 255;
-  return printable(path.substr(path.find_last_of("/\\") + 1, kMaxNameBytes));
-}
-
-std::string python_script(const std::vector<std::string_view>& words) {
-  for (std::size_t at = 1; at < words.size() && words[at] != "-"; ++at) {
-    const auto word = words[at];
-    if (!word.starts_with('-')) return last_part_of(word);
-    const auto with_value = word.starts_with("--") ? std::string_view::npos : word.find_first_of("cmWX");
-    if (with_value == std::string_view::npos) continue;
-    auto value = word.substr(with_value + 1);
-    if (value.empty() && ++at < words.size()) value = words[at];
-    if (word[with_value] == 'm') return last_part_of(value);
-    if (word[with_value] == 'c') break;
-  }
-  return {};
-}
-
-/// The file name that `exe` links to. Following another user's link needs CAP_SYS_PTRACE.
-std::string executable_name(const std::string& folder) {
-  constexpr std::string_view kUnlinked = " (deleted)";  // Added once an upgrade has replaced the program.
-  std::array<char, PATH_MAX> buffer;
-  const ssize_t length = ::readlink((folder + "/exe").c_str(), buffer.data(), buffer.size());
-  if (length <= 0) return {};
-  std::string_view target(buffer.data(), length);
-  if (target.ends_with(kUnlinked)) target.remove_suffix(kUnlinked.size());
-  return printable(target.substr(target.rfind('/') + 1));
-}
-
-/// The number stands in for a user without a name, as is common in containers.
 std::string user_name(uid_t id) {
-  std::packaged_task<std::string()> look_up([id] {
-    std::array<char, 16384> buffer;
-    passwd entry{};
-    passwd* found = nullptr;
-    ::getpwuid_r(id, &entry, buffer.data(), buffer.size(), &found);
-    return found != nullptr ? printable(found->pw_name) : std::to_string(id);
-  });
-  return unless_stuck(std::to_string(id), std::move(look_up)).value_or(std::to_string(id));
+  std::array<char, 16384> buffer;
+  passwd entry{};
+  passwd* found = nullptr;
+  ::getpwuid_r(id, &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? printable(found->pw_name) : "";
+}
+
+std::optional<double> cores_used(const ProcessStat& before, const ProcessStat& after, Duration span) {
+  static const auto kTicksPerSecond = static_cast<double>(::sysconf(_SC_CLK_TCK));
+  if (!before.cpu_ticks || after.cpu_ticks < before.cpu_ticks || span <= 0s) return std::nullopt;
+  return static_cast<double>(*after.cpu_ticks - *before.cpu_ticks) / kTicksPerSecond / to_seconds(span);
 }
 
 }  // namespace
 
-std::string command_line_in(const std::string& folder) {
-  std::packaged_task<std::string()> read([path = folder + "/cmdline"] {
-    const auto text = read_file(path);
-    return text ? *text : "";
-  });
-  return unless_stuck(folder, std::move(read)).value_or("");
+template <typename T>
+bool ProcessNames::has_answered(const std::future<T>& lookup, const Holder& holder) const {
+  return (holder.first_seen == now_ ? lookup.wait_until(wait_until_) : lookup.wait_for(0s)) ==
+         std::future_status::ready;
 }
 
-std::string thread_name(const std::string& folder) {
-  const auto comm = read_file(folder + "/comm");
-  return comm ? printable(trim(*comm)) : "";
+void ProcessNames::start_scan(Duration uptime) {
+  std::erase_if(holders_, [&](const auto& entry) { return entry.second.last_seen != now_; });
+  now_ = uptime;
+  wait_until_ = std::chrono::steady_clock::now() + kLookupWait;
 }
 
-std::optional<std::int64_t> status_number(const std::string& folder, std::string_view key) {
-  const auto status = read_file(folder + "/status");
-  if (!status) return std::nullopt;
-  for (const auto line : split(*status, '\n')) {
-    if (!line.starts_with(key)) continue;
-    const auto numbers = trim(line.substr(key.size()));
-    return parse_integer(numbers.substr(0, numbers.find_first_of(" \t")));
+const Process& ProcessNames::describe(int pid) {
+  const auto [entry, is_new] = holders_.try_emplace(pid);
+  Holder& holder = entry->second;
+  if (!is_new && holder.last_seen == now_) return holder.process;
+
+  const auto folder = fmt::format("{}/{}", options_.proc_root, pid);
+  ProcessStat stat = read_stat(folder);
+  // A driver may list a process for a moment after it has ended.
+  const bool exists = !stat.thread_name.empty();
+  if (is_new || (exists && stat.start_ticks != holder.stat.start_ticks)) holder = {{.pid = pid}, {}, {}, {}, now_};
+  holder.process.cpu_cores = cores_used(holder.stat, stat, now_ - holder.last_seen);
+  holder.last_seen = now_;
+  if (exists) {
+    // A new name may mean another program.
+    if (stat.thread_name != holder.stat.thread_name) start_lookups(holder, folder);
+    holder.stat = std::move(stat);
   }
-  return std::nullopt;
+  if (holder.lookup.valid()) take_program(holder, folder);
+  if (holder.user_id) take_user(holder);
+  return holder.process;
 }
 
-std::string script_of(std::string_view command_line) {
-  const auto words = split(command_line, '\0');
-  const std::string program = last_part_of(words.front());
-  if (program.starts_with("python") || program.starts_with("pypy")) return python_script(words);
-  // The others' options are many, and a value of one may be a secret. So only a file of their language counts.
-  constexpr auto kLanguages = std::to_array<std::pair<std::string_view, std::string_view>>({{"node", ".js"},
-                                                                                            {"node", ".mjs"},
-                                                                                            {"julia", ".jl"},
-                                                                                            {"ruby", ".rb"},
-                                                                                            {"perl", ".pl"},
-                                                                                            {"lua", ".lua"},
-                                                                                            {"java", ".jar"},
-                                                                                            {"bash", ".sh"},
-                                                                                            {"sh", ".sh"}});
-  for (const auto word : words) {
-    for (const auto& [interpreter, suffix] : kLanguages) {
-      if (program.starts_with(interpreter) && word.ends_with(suffix)) return last_part_of(word);
-    }
+void ProcessNames::start_lookups(Holder& holder, const std::string& folder) {
+  const int pid = holder.process.pid;
+  if (holder.lookup.valid()) return;
+  holder.lookup = run_detached([root = options_.proc_root, pid] { return describe_program(root, pid); });
+  if (!holder.stat.thread_name.empty()) return;
+  holder.process.origin = origin_of(options_, pid);
+  holder.user_id = status_number(folder, "Uid");
+  if (const auto id = holder.user_id; id && !users_[*id].lookup.valid()) {
+    users_[*id].lookup = run_detached([id] { return user_name(static_cast<uid_t>(*id)); });
   }
-  return {};
 }
 
-Process describe_process(const std::string& proc_root, int pid) {
-  const auto folder = fmt::format("{}/{}", proc_root, pid);
-  const std::string own_name = thread_name(folder);
-  const std::string command_line = command_line_in(folder);
-  Process process{.pid = pid, .name = executable_name(folder), .script = script_of(command_line)};
-  if (process.name.empty()) process.name = own_name;
-  for (const std::string& alias : {own_name, last_part_of(command_line.c_str())}) {
-    if (!alias.empty() && alias != process.name) process.aliases.push_back(alias);
+void ProcessNames::take_program(Holder& holder, const std::string& folder) {
+  Process& process = holder.process;
+  if (!has_answered(holder.lookup, holder)) {
+    if (!process.name.empty() || now_ - holder.first_seen < kLookupPatience) return;
+    process.name = program_file_name(folder);
+    process.origin.launch = launch_id(options_.proc_root, process.pid);
+    return;
   }
-  // A worker that Python's multiprocessing spawned runs its parent's script.
-  if (command_line.find("--multiprocessing-fork") != std::string::npos)
-    process.script =
-        script_of(command_line_in(fmt::format("{}/{}", proc_root, status_number(folder, "PPid:").value_or(0))));
-  if (const auto id = status_number(folder, "Uid:")) process.user = user_name(static_cast<uid_t>(*id));
-  return process;
+  Process found = holder.lookup.get();
+  process.aliases = std::move(found.aliases);
+  if (process.origin.launch.empty()) process.origin.launch = std::move(found.origin.launch);
+  // A new title alone renames nothing.
+  if (found.name.empty() || (!process.script.empty() && (found.name == process.name || !found.script.empty()))) return;
+  process.name = std::move(found.name);
+  process.script = std::move(found.script);
+  process.folder = std::move(found.folder);
+}
+
+void ProcessNames::take_user(Holder& holder) {
+  User& user = users_[*holder.user_id];
+  if (user.lookup.valid() && has_answered(user.lookup, holder)) {
+    if (std::string name = user.lookup.get(); !name.empty()) user.name = std::move(name);
+  }
+  const bool answered = !user.name.empty() || !user.lookup.valid();
+  if (!answered && now_ - holder.first_seen < kLookupPatience) return;
+  // The number stands in for a user without a name, as is common in containers.
+  holder.process.user = user.name.empty() ? std::to_string(*holder.user_id) : user.name;
+  if (answered) holder.user_id.reset();
 }
 
 }  // namespace gpuwatt

@@ -1,27 +1,56 @@
 #pragma once
 
+#include <chrono>
+#include <future>
+#include <map>
 #include <string>
 
-#include "protocol/gpu.hpp"
+#include "collectors/device.hpp"
+#include "collectors/procfs.hpp"
 
 namespace gpuwatt {
 
-/// A process's names and user, each left empty if it cannot be read, as when the process has ended or is in another
-/// PID namespace. The name is the program's file name: "python3.12", also where the process calls itself
-/// "pt_main_thread". Of its arguments, only the script's name is kept. A name service or a process that does not answer
-/// is given up on after half a second, so keep the result for a while.
-Process describe_process(const std::string& proc_root, int pid);
+/// Gives a collector's holders their names, users, origins and CPU time.
+///
+/// A holder is looked up once and then keeps its names, so later scans read one file for it. Lookups that may hang run
+/// on threads of their own, and a scan waits half a second for them in all. What has not answered is left empty, since
+/// a stand-in name would split a bill; only after ten seconds does the program's file or the user's number stand in.
+class ProcessNames {
+ public:
+  explicit ProcessNames(CollectorOptions options) : options_(std::move(options)) {}
 
-/// The script in an interpreter's command line, whose words end in NUL; empty for any other program.
-std::string script_of(std::string_view command_line);
+  /// Call it before each scan. It forgets those who were not in the one before.
+  void start_scan(Duration uptime);
 
-// These take a process's folder in procfs.
+  /// All but what the card's driver knows. A name is empty for a process that has ended or is in another PID namespace.
+  const Process& describe(int pid);
 
-/// Empty after half a second, since reading it takes a lock that a process which hangs in the driver may hold.
-std::string command_line_in(const std::string& folder);
-/// The main thread's name, which anyone may read, but which a process may change and is cut at 15 bytes.
-std::string thread_name(const std::string& folder);
-/// The first number after `key` in its status.
-std::optional<std::int64_t> status_number(const std::string& folder, std::string_view key);
+ private:
+  struct Holder {
+    Process process;
+    ProcessStat stat;
+    std::optional<std::int64_t> user_id;
+    std::future<Process> lookup;
+    Duration first_seen{};
+    Duration last_seen{};
+  };
+  struct User {
+    std::string name;  ///< The last that was found. It outlasts a name service that is slow or down.
+    std::future<std::string> lookup;
+  };
+
+  /// Waits only for a holder that is new.
+  template <typename T>
+  bool has_answered(const std::future<T>& lookup, const Holder& holder) const;
+  void start_lookups(Holder& holder, const std::string& folder);
+  void take_program(Holder& holder, const std::string& folder);
+  void take_user(Holder& holder);
+
+  CollectorOptions options_;
+  std::map<int, Holder> holders_;
+  std::map<std::int64_t, User> users_;
+  Duration now_{};
+  std::chrono::steady_clock::time_point wait_until_;
+};
 
 }  // namespace gpuwatt

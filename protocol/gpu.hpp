@@ -2,6 +2,7 @@
 
 // What a GPU is and what was read from it. Plain data: an empty optional or string means unknown.
 
+#include <algorithm>
 #include <array>
 #include <bitset>
 #include <cstdint>
@@ -145,7 +146,13 @@ struct Process {
   std::optional<WallTime> idle_since;
 
   /// What people call it, and accounts, jobs and curves go by.
-  std::string program() const { return script.empty() ? name : script; }
+  std::string program() const {
+    // These say nothing by themselves. Any other script is the same program in whichever folder it lies.
+    constexpr std::array kCommonScripts{"main.", "__main__.", "app.", "run.", "launch.", "start.", "index.", "cli."};
+    const bool common = std::ranges::any_of(kCommonScripts, [&](const char* stem) { return script.starts_with(stem); });
+    if (common && !folder.empty()) return folder + "/" + script;
+    return script.empty() ? name : script;
+  }
   std::optional<std::int64_t> memory_bytes() const {
     return gtt_bytes ? *gtt_bytes + vram_bytes.value_or(0) : vram_bytes;
   }

@@ -111,7 +111,7 @@ Status swap_in(const std::string& draft, const std::string& path, std::string_vi
 
 /// The cap in the tree, unless it is half written or is one that the driver would have refused.
 std::optional<int> read_demo_cap(const std::string& root) {
-  const auto watts = parse_integer(amdgpu::read_text(root + demo_hwmon("power1_cap"))).value_or(0) / kMicrowattsPerWatt;
+  const auto watts = parse_integer(read_text(root + demo_hwmon("power1_cap"))).value_or(0) / kMicrowattsPerWatt;
   if (watts < DemoModel::kMinWatts || watts > DemoModel::kMaxWatts) return std::nullopt;
   return static_cast<int>(watts);
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "collectors/process_origin.hpp"
-#include "collectors/processes.hpp"
 #include "common/units.hpp"
 
 namespace gpuwatt::amdgpu {
@@ -15,7 +13,6 @@ constexpr Duration kMaxSearchGap = 1min;
 constexpr int kMaxCheapSearchSteps = 100;
 constexpr Duration kRoutineGapPerStep = 100ms;
 constexpr Duration kMaxRoutineGap = 5min;
-constexpr Duration kNameLifetime = 10s;  // A process may become another program.
 constexpr std::int64_t kGrowthWorthSearchBytes = 16 * kMebibyte;
 // Runtimes open every card in order to list it, which costs a few pages on each.
 constexpr std::int64_t kMinDrmClientBytes = 256 * kKibibyte;
@@ -33,18 +30,17 @@ std::map<std::string, std::vector<Process>> ProcessTable::update(const std::vect
     min_unexplained_ = unexplained(held, memory);
   }
 
+  names_.start_scan(uptime);
   std::map<std::string, std::vector<Process>> processes;
   for (const auto& [address, bytes_by_pid] : held) {
     for (const auto& [pid, bytes] : bytes_by_pid) {
-      Process& process = processes[address].emplace_back(describe(pid, uptime));
+      Process& process = processes[address].emplace_back(names_.describe(pid));
       process.vram_bytes = bytes.vram_bytes;
       process.computes = bytes.computes;
       process.engine_ratio = bytes.engine_ratio;
       if (memory.at(address).gtt_total_bytes) process.gtt_bytes = bytes.gtt_bytes;
     }
   }
-  // Holders have been renewed just now.
-  std::erase_if(described_, [&](const auto& entry) { return uptime >= entry.second.expires; });
   return processes;
 }
 
@@ -61,7 +57,7 @@ ProcessTable::HeldByProcess ProcessTable::read_held(const std::vector<KfdUsage>&
   }
   HeldByProcess through_drm;
   std::erase_if(descriptors_, [&](DrmDescriptor descriptor) {
-    const auto client = read_drm_client(options_.proc_root, descriptor);
+    const auto client = read_drm_client(proc_root_, descriptor);
     if (const auto card = client ? memory.find(client->pci_address) : memory.end(); card != memory.end()) {
       Held& bytes = through_drm[client->pci_address][descriptor.pid];
       bytes.vram_bytes += client->vram_bytes;
@@ -115,7 +111,7 @@ bool ProcessTable::unexplained_grew(const BytesByCard& now_unexplained) {
 }
 
 void ProcessTable::search(Duration uptime) {
-  auto [found, steps] = find_drm_descriptors(options_.proc_root);
+  auto [found, steps] = find_drm_descriptors(proc_root_);
   // Memory that stays unexplained, such as that of a process which this user may not see, makes searches rarer.
   const Duration gap = found == descriptors_ ? 2 * search_gap_ : Duration{};
   search_gap_ = std::clamp(gap, kMinSearchGap, kMaxSearchGap);
@@ -123,18 +119,6 @@ void ProcessTable::search(Duration uptime) {
   latest_search_ =
       uptime + (steps > kMaxCheapSearchSteps ? kMaxRoutineGap : std::max(steps * kRoutineGapPerStep, kMinSearchGap));
   descriptors_ = std::move(found);
-}
-
-Process ProcessTable::describe(int pid, Duration uptime) {
-  const auto [entry, is_new] = described_.try_emplace(pid);
-  auto& [process, expires] = entry->second;
-  if (!is_new && !process.name.empty() && uptime < expires) return process;
-  Process now = describe_process(options_.proc_root, pid);
-  // The origin takes many files to find, and outlasts a name.
-  const bool same = !is_new && now.name == process.name && now.script == process.script && now.user == process.user;
-  now.origin = same ? process.origin : origin_of(options_, pid);
-  entry->second = {std::move(now), uptime + kNameLifetime};
-  return process;
 }
 
 }  // namespace gpuwatt::amdgpu

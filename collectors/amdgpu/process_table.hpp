@@ -7,7 +7,7 @@
 
 #include "collectors/amdgpu/fdinfo.hpp"
 #include "collectors/amdgpu/kfd.hpp"
-#include "collectors/device.hpp"
+#include "collectors/processes.hpp"
 #include "common/clock.hpp"
 #include "protocol/gpu.hpp"
 
@@ -20,7 +20,7 @@ class ProcessTable {
   /// By PCI address. GTT counts only on the cards whose sample has it.
   using MemoryByCard = std::map<std::string, Sample>;
 
-  explicit ProcessTable(CollectorOptions options) : options_(std::move(options)) {}
+  explicit ProcessTable(const CollectorOptions& options) : proc_root_(options.proc_root), names_(options) {}
 
   /// The processes on each card, by PCI address, in order of pid.
   std::map<std::string, std::vector<Process>> update(const std::vector<KfdUsage>& kfd_usage, const MemoryByCard& memory,
@@ -37,11 +37,6 @@ class ProcessTable {
   using HeldByProcess = std::map<std::string, std::map<int, Held>>;
   using BytesByCard = std::map<std::string, std::int64_t>;
 
-  struct Described {
-    Process process;
-    Duration expires{};
-  };
-
   struct EngineTime {
     std::int64_t total_ns = 0;
     Duration read_at{};
@@ -53,12 +48,11 @@ class ProcessTable {
   static BytesByCard unexplained(const HeldByProcess& held, const MemoryByCard& memory);
   bool unexplained_grew(const BytesByCard& now_unexplained);
   void search(Duration uptime);
-  Process describe(int pid, Duration uptime);
 
-  CollectorOptions options_;
+  std::string proc_root_;
+  ProcessNames names_;
   std::vector<DrmDescriptor> descriptors_;
   std::map<DrmDescriptor, EngineTime> engine_times_;
-  std::map<int, Described> described_;
   BytesByCard min_unexplained_;  ///< Since the last search.
   Duration earliest_search_ = Duration::min();
   Duration latest_search_ = Duration::min();

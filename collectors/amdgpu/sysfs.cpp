@@ -4,8 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <limits>
-
 #include "common/text.hpp"
 
 namespace gpuwatt::amdgpu {
@@ -41,31 +39,6 @@ std::string_view Attribute::read(Page& page, ReadOutcome& outcome) const {
 std::optional<std::int64_t> Attribute::integer(ReadOutcome& outcome) const {
   Page page;
   return parse_integer(read(page, outcome));
-}
-
-std::string read_text(const std::string& path) {
-  Page page;
-  ReadOutcome outcome;
-  return std::string(trim(Attribute(path).read(page, outcome)));
-}
-
-std::vector<int> list_numbers(const std::string& folder) {
-  std::vector<int> numbers;
-  for (const auto& name : list_folder(folder)) {
-    const auto number = parse_integer(name).value_or(-1);
-    if (number >= 0 && number <= std::numeric_limits<int>::max()) numbers.push_back(static_cast<int>(number));
-  }
-  std::sort(numbers.begin(), numbers.end());
-  return numbers;
-}
-
-std::string_view find_value(std::string_view text, std::string_view key, char separator) {
-  for (const auto line : split(text, '\n')) {
-    if (line.size() > key.size() && line.starts_with(key) && line[key.size()] == separator) {
-      return trim(line.substr(key.size() + 1));
-    }
-  }
-  return {};
 }
 
 std::optional<double> parse_link_gigatransfers(std::string_view text) {

@@ -1,22 +1,18 @@
 #pragma once
 
-// Reading sysfs, and the trees of plain files that stand in for it.
+// The driver's files that are kept open, and what their errors mean.
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "collectors/procfs.hpp"
 #include "common/clock.hpp"
 #include "common/files.hpp"
 
 namespace gpuwatt::amdgpu {
-
-/// The most that a sysfs attribute holds.
-using Page = std::array<char, 4096>;
 
 /// What the driver's answers to a series of reads say about the card.
 struct ReadOutcome {
@@ -48,15 +44,6 @@ class Attribute {
   std::string path_;
   Descriptor file_;
 };
-
-/// A small file's trimmed content; empty if it cannot be read.
-std::string read_text(const std::string& path);
-
-/// The numbers among the names in a folder such as /proc, in rising order.
-std::vector<int> list_numbers(const std::string& folder);
-
-/// The trimmed value on the first line that starts with `key` and `separator`; empty if there is none.
-std::string_view find_value(std::string_view text, std::string_view key, char separator);
 
 /// Reads "16.0 GT/s PCIe".
 std::optional<double> parse_link_gigatransfers(std::string_view text);

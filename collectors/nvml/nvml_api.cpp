@@ -35,6 +35,7 @@ void bind_nvml(const SharedLibrary& library, Api& api) {
   bind(api.link_generation, "nvmlDeviceGetCurrPcieLinkGeneration");
   bind(api.compute_processes, "nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2");
   bind(api.graphics_processes, "nvmlDeviceGetGraphicsRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v2");
+  bind(api.process_utilization, "nvmlDeviceGetProcessUtilization");
   bind(api.limit_milliwatts, "nvmlDeviceGetPowerManagementLimit");
   bind(api.default_limit_milliwatts, "nvmlDeviceGetPowerManagementDefaultLimit");
   bind(api.limit_range_milliwatts, "nvmlDeviceGetPowerManagementLimitConstraints");

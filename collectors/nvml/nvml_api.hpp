@@ -19,6 +19,7 @@ enum Return : int {
   kSuccess = 0,
   kNotSupported = 3,
   kNoPermission = 4,
+  kNotFound = 6,
   kInsufficientSize = 7,
   kTimeout = 10,
   kFunctionNotFound = 13,
@@ -103,6 +104,14 @@ struct ProcessInfo {  // nvmlProcessInfo_v2_t
 };
 static_assert(sizeof(ProcessInfo) == 24);
 
+struct ProcessUtilization {  // nvmlProcessUtilizationSample_t
+  unsigned pid;
+  std::uint64_t unix_microseconds;
+  unsigned sm_percent;
+  std::array<unsigned, 3> other_engines;
+};
+static_assert(sizeof(ProcessUtilization) == 32);
+
 /// A function that an older driver may lack. Calling it then fails as NVML itself would.
 template <typename... Arguments>
 struct Function {
@@ -146,6 +155,7 @@ struct Api {
   Function<Handle, unsigned*> link_generation;
   Function<Handle, unsigned*, ProcessInfo*> compute_processes;
   Function<Handle, unsigned*, ProcessInfo*> graphics_processes;
+  Function<Handle, ProcessUtilization*, unsigned*, std::uint64_t> process_utilization;
   Function<Handle, unsigned*> limit_milliwatts;
   Function<Handle, unsigned*> default_limit_milliwatts;
   Function<Handle, unsigned*, unsigned*> limit_range_milliwatts;

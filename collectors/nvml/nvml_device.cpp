@@ -7,7 +7,6 @@
 
 #include "collectors/isolated/report.hpp"
 #include "collectors/nvml/nvml_sample.hpp"
-#include "collectors/process_origin.hpp"
 #include "collectors/processes.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
@@ -51,21 +50,24 @@ class NvidiaDevice : public Device {
   Reading read(Instant now) override {
     if (asleep()) {
       paused_until_ = {};
-      publish_processes({});
+      publish_processes({}, now);
       return {.state = GpuState::asleep};
     }
     if (now.uptime < paused_until_) return {.state = GpuState::idle};
 
     const auto sample = read_sample(api_, card_->handle);
     if (!sample) {
-      publish_processes({});
+      publish_processes({}, now);
       return {.state = GpuState::unresponsive, .trouble = sample.error().message()};
     }
     Reading reading{.sample = *sample};
     if (const auto cap = read_limit(api_, card_->handle)) reading.cap = *cap;
     if (now.uptime >= next_process_list_) {
       next_process_list_ = now.uptime + kProcessListInterval - options_.interval / 2;
-      publish_processes(read_processes(api_, card_->handle));
+      auto processes = read_processes(api_, card_->handle);
+      read_compute_ratios(api_, card_->handle, now.wall - std::max(kProcessListInterval, options_.interval), *sample,
+                          processes);
+      publish_processes(processes, now);
     }
     if (sample->busy_percent == 0 && !holds_work() && may_sleep()) paused_until_ = now.uptime + kNvidiaIdlePause;
     return reading;
@@ -104,10 +106,7 @@ class NvidiaDevice : public Device {
   }
 
  private:
-  std::string power_file(const char* name) const {
-    const auto content = read_file(power_folder_ + name);
-    return content ? std::string(trim(*content)) : "";
-  }
+  std::string power_file(const char* name) const { return read_text(power_folder_ + name); }
 
   bool asleep() const { return !options_.keep_awake && power_file("runtime_status").starts_with("suspend"); }
 
@@ -122,14 +121,14 @@ class NvidiaDevice : public Device {
     return std::ranges::any_of(processes_, [](const Process& process) { return process.vram_bytes > 200 * kMebibyte; });
   }
 
-  void publish_processes(const std::map<int, Process>& listed) {
+  void publish_processes(const std::map<int, Process>& listed, Instant now) {
+    names_.start_scan(now.uptime);
     std::vector<Process> processes;
     for (const auto& [pid, figures] : listed) {
-      const auto known = std::ranges::find(processes_, pid, &Process::pid);
-      processes.push_back(known != processes_.end() ? *known : describe_process(options_.proc_root, pid));
-      if (known == processes_.end()) processes.back().origin = origin_of(options_, pid);
-      processes.back().vram_bytes = figures.vram_bytes;
-      processes.back().computes = figures.computes;
+      Process& process = processes.emplace_back(names_.describe(pid));
+      process.vram_bytes = figures.vram_bytes;
+      process.computes = figures.computes;
+      process.compute_ratio = figures.compute_ratio;
     }
     processes_ = processes;
     const std::lock_guard lock(card_->mutex);
@@ -140,6 +139,7 @@ class NvidiaDevice : public Device {
   const Api& api_;
   const CollectorOptions options_;
   const std::string power_folder_;
+  ProcessNames names_{options_};
   std::vector<Process> processes_;
   Duration next_process_list_{};
   Duration paused_until_{};

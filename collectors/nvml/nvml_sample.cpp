@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
 #include <vector>
 
 #include "protocol/sensors.hpp"
@@ -47,19 +48,19 @@ ThrottleSet throttles_of(std::uint64_t reasons) {
   return throttles;
 }
 
-std::vector<ProcessInfo> list_processes(const Function<Handle, unsigned*, ProcessInfo*>& list, Handle card) {
-  std::vector<ProcessInfo> processes(32);
-  for (int attempt = 0; attempt < 3; ++attempt) {
-    auto count = static_cast<unsigned>(processes.size());
-    const auto status = list(card, &count, processes.data());
-    if (status == kSuccess && count <= processes.size()) {
-      processes.resize(count);
-      return processes;
-    }
-    if (status != kInsufficientSize) break;
-    processes.resize(std::min(count, 65536U) + 32);  // More may start before the next call.
+/// Calls `list` with room for a count of entries, and again with more if it asks for that.
+template <typename Entry, typename List>
+Result<std::vector<Entry>, Return> list_from_nvml(const List& list) {
+  std::vector<Entry> entries(128);
+  Return status = kInsufficientSize;
+  for (int attempt = 0; attempt < 3 && status == kInsufficientSize; ++attempt) {
+    auto count = static_cast<unsigned>(entries.size());
+    status = list(&count, entries.data());
+    const bool complete = status == kSuccess && count <= entries.size();
+    entries.resize(complete ? count : std::min(count, 65536U) + 32);  // More may start before the next call.
+    if (complete) return entries;
   }
-  return {};
+  return status;
 }
 
 }  // namespace
@@ -133,7 +134,11 @@ std::map<int, Process> read_processes(const Api& api, Handle card) {
   std::map<int, Process> processes;
   // A process that both computes and draws is in both lists, with the same total.
   for (const bool computes : {true, false}) {
-    for (const auto& listed : list_processes(computes ? api.compute_processes : api.graphics_processes, card)) {
+    const auto list = list_from_nvml<ProcessInfo>([&](unsigned* count, ProcessInfo* entries) {
+      return (computes ? api.compute_processes : api.graphics_processes)(card, count, entries);
+    });
+    if (!list) continue;
+    for (const ProcessInfo& listed : *list) {
       Process& process = processes[static_cast<int>(listed.pid)];
       process.computes |= computes;
       if (const auto used = static_cast<std::int64_t>(listed.vram_bytes); used >= 0 && !process.vram_bytes)
@@ -141,6 +146,28 @@ std::map<int, Process> read_processes(const Api& api, Handle card) {
     }
   }
   return processes;
+}
+
+void read_compute_ratios(const Api& api, Handle card, WallTime since, const Sample& sample,
+                         std::map<int, Process>& processes) {
+  if (processes.empty()) return;
+  const auto after = static_cast<std::uint64_t>(std::chrono::microseconds(since.time_since_epoch()).count());
+  const auto entries = list_from_nvml<ProcessUtilization>(
+      [&](unsigned* count, ProcessUtilization* room) { return api.process_utilization(card, room, count, after); });
+  if (!entries && entries.error() != kNotFound) return;
+  // Only those that worked are listed, some of them several times.
+  std::map<int, std::vector<unsigned>> percents;
+  for (const ProcessUtilization& entry : entries ? *entries : std::vector<ProcessUtilization>{}) {
+    const int pid = static_cast<int>(entry.pid);
+    if (processes.contains(pid) && entry.sm_percent <= 100 && entry.unix_microseconds > after)
+      percents[pid].push_back(entry.sm_percent);
+  }
+  // A busy card without a sample of these processes: the samples are late, or their pids are another namespace's.
+  if (percents.empty() && sample.busy_percent != 0) return;
+  for (auto& [pid, process] : processes) {
+    const auto& own = percents[pid];
+    process.compute_ratio = own.empty() ? 0 : std::accumulate(own.begin(), own.end(), 0.0) / 100 / std::ssize(own);
+  }
 }
 
 Error to_error(const Api& api, Return status, std::string_view action) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "collectors/nvml/nvml_api.hpp"
+#include "common/clock.hpp"
 #include "protocol/gpu.hpp"
 
 namespace gpuwatt::nvml {
@@ -20,6 +21,10 @@ Result<CapReading> read_limit(const Api& api, Handle card);
 
 /// By pid, with only `vram_bytes` and `computes` set.
 std::map<int, Process> read_processes(const Api& api, Handle card);
+
+/// Gives each of `processes` its `compute_ratio` since `since`, unless the driver's samples cannot be believed.
+void read_compute_ratios(const Api& api, Handle card, WallTime since, const Sample& sample,
+                         std::map<int, Process>& processes);
 
 /// Picks the Fault that tells a caller what to do about `status`.
 Error to_error(const Api& api, Return status, std::string_view action);

@@ -1,4 +1,4 @@
-#include "collectors/processes.hpp"
+#include "collectors/programs.hpp"
 #include "common/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
 

@@ -96,11 +96,11 @@ void add_card(const amdgpu::CardPaths& card, const std::string& folder, Files& f
 
 void add_kfd_nodes(const std::string& sysfs_root, Files& files) {
   const std::string nodes = "class/kfd/kfd/topology/nodes";
-  for (const int number : amdgpu::list_numbers(fmt::format("{}/{}", sysfs_root, nodes))) {
+  for (const int number : list_numbers(fmt::format("{}/{}", sysfs_root, nodes))) {
     const auto path = fmt::format("{}/{}/properties", nodes, number);
     const auto properties = content_of(fmt::format("{}/{}", sysfs_root, path));
     for (const auto key : kKfdProperties) {
-      files[path] += fmt::format("{} {}\n", key, amdgpu::find_value(properties, key, ' '));
+      files[path] += fmt::format("{} {}\n", key, find_value(properties, key, ' '));
     }
   }
 }

@@ -1,6 +1,8 @@
 """A procfs of plain files, and KFD's list of the processes that hold a card."""
 import os
 import shutil
+import subprocess
+import sys
 
 GIB = 1 << 30
 DAEMON, BIN_USER, NOBODY = 1, 2, 65534  # Users that every Debian has: daemon, bin and nobody.
@@ -43,6 +45,45 @@ class Holders:
 
     def release(self, pid):
         shutil.rmtree(self.kfd / f"proc/{pid}")
+
+
+class LiveHolder:
+    """A real process that runs `script` and holds a card of the driver model, for a daemon that reads the real /proc.
+
+    It takes CPU time while it works or polls, and none while it rests. The test sets the card's load itself.
+    """
+    SOURCE = """import select, sys, time
+mode = "rest"
+while True:
+    if select.select([sys.stdin], [], [], None if mode == "rest" else 0.02)[0]:
+        mode = sys.stdin.readline().strip() or sys.exit()
+    until = time.thread_time() + 0.01
+    while mode != "rest" and time.thread_time() < until:
+        pass
+"""
+
+    def __init__(self, card, script, vram_bytes=GIB):
+        script.parent.mkdir(parents=True, exist_ok=True)
+        script.write_text(self.SOURCE)
+        self.card, self.process = card, subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, text=True)
+        self.pid = self.process.pid
+        card.event(f"process {self.pid} {vram_bytes}")
+
+    def does(self, mode):
+        """`mode` is work, poll or rest. The first two take a third of a core."""
+        print(mode, file=self.process.stdin, flush=True)
+
+    def end(self):
+        if self.process.poll() is None:
+            self.process.kill()
+            self.process.communicate()
+            self.card.event(f"exit {self.pid}")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.end()
 
 
 def groups(daemon, group, more="", **options):

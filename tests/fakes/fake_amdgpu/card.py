@@ -19,8 +19,9 @@ Write = dict[str, object]
 
 
 class Card:
-    def __init__(self, spec: Spec, slot: int, asleep_reads: str) -> None:
+    def __init__(self, spec: Spec, slot: int, asleep_reads: str, serial: int) -> None:
         self.model, self.slot, self.asleep_reads = spec.model, slot, asleep_reads
+        self.unique_id = f"{int(self.model.pci_id[5:], 16):04x}5eed{serial:08x}" if serial else ""
         self.headless = "headless" in spec.options
         minimum, default, maximum = self.model.caps_watts or UNCAPPED_WATTS
         self.chip = Chip(minimum, default, maximum, default, Clocks(spec.clocks, spec.options) if spec.clocks else None,

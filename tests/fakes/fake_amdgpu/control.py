@@ -51,6 +51,12 @@ def apply_event(card: Card, text: str) -> None:
             card.rejects_writes = card.rejects_commits = False
         case ["ignore-cap"]:
             card.chip.ignores_cap = True
+        case ["pegged", "on" | "off" as state]:
+            card.chip.pegged = state == "on"
+        case ["memory-sensor", "follows" | "stuck" as state]:
+            card.chip.memory_follows_speed = state == "follows"
+        case ["work-exponent", exponent]:
+            card.chip.work_exponent = float(exponent)
         case ["range", min_watts, max_watts]:
             card.set_range(int(min_watts), int(max_watts))
         case ["blank", name]:
@@ -94,6 +100,8 @@ def truth(card: Card) -> dict[str, object]:
         "junction_celsius": chip.celsius(2),
         "energy_joules": chip.energy_joules,
         "work": chip.work,
+        "speed": chip.speed,
+        "unique_id": card.unique_id,
         "asleep": chip.asleep,
         "wakeups": card.wakeups,
         "sensor_reads": card.sensor_reads,

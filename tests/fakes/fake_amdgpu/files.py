@@ -55,14 +55,15 @@ def pci_files(card: Card) -> dict[str, File]:
         "device": f"0x{device}",
         "class": "0x030000",
         "revision": "0xc0",
+        "unique_id": card.unique_id,
         "vbios_version": "113-FAKE-000",
         "power/autosuspend_delay_ms": AUTOSUSPEND_SECONDS * 1000,
         f"drm/{drm}/dev": f"226:{card.drm_number}",
         f"drm/renderD{card.render_number}/dev": f"226:{card.render_number}",
         f"drm/{drm}/{drm}-DP-1/status": "disconnected" if card.headless else "connected",
     }) | sensors(card, {
-        "gpu_busy_percent": lambda: chip.load_percent,
-        "mem_busy_percent": lambda: chip.load_percent * 6 // 10,
+        "gpu_busy_percent": chip.sensed_busy_percent,
+        "mem_busy_percent": chip.sensed_memory_busy_percent,
     }) | {
         "power/runtime_status": File(card, lambda: "suspended" if chip.asleep else "active"),
         "power/control": File(card, lambda: card.power_control, card.write_power_control),

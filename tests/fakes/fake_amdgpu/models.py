@@ -1,4 +1,5 @@
 """The cards that can be modelled, and the options that they take."""
+import re
 from argparse import ArgumentTypeError
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -62,12 +63,13 @@ MODELS = {
     "rx7900xtx": Model("1002:744C", (261, 290, 333), 24 * GIB, clocks=RX7900XTX_CLOCKS),
     "rx6800xt": Model("1002:73BF", (239, 255, 293), 16 * GIB, clocks=RX6800XT_CLOCKS),
     "rx7600s": Model("1002:7480", (95, 95, 95), 8 * GIB),
-    "rx580": Model("1002:67DF", (0, 155, 201), 8 * GIB, "power1_input", (1,), forgets_on_resume=True),
+    "rx580": Model("1002:67DF", (0, 155, 201), 8 * GIB, "power1_input", (1,), forgets_on_resume=True,
+                   lacks=("unique_id",)),
     "mi300x": Model("1002:74A1", (0, 750, 750), 192 * GIB, "power1_input", (2, 3), partition_nodes=7,
                     lacks=("fan1", "in0")),
     "phoenix": Model("1002:15BF", None, GIB // 2, "power1_input", (1,), lacks=("fan1", "freq2", "mem_busy"),
                      clocks=PHOENIX_CLOCKS),
-    "b580": Model("8086:E20B", (0, 190, 190), 12 * GIB, driver="xe"),
+    "b580": Model("8086:E20B", (0, 190, 190), 12 * GIB, driver="xe", lacks=("unique_id",)),
 }
 
 CLOCK_OPTIONS = ("clocks", "overdrive")
@@ -78,6 +80,7 @@ OPTIONS = ("headless", *CLOCK_OPTIONS, "old", "noisy")
 class Spec:
     model: Model
     options: frozenset[str]
+    serial: int | None = None
 
     @property
     def clocks(self) -> ClockModel | None:
@@ -89,9 +92,11 @@ def parse_spec(text: str) -> Spec:
     name, *options = text.split("+")
     if name not in MODELS:
         raise ArgumentTypeError(f"'{name}' is not one of the models: {', '.join(MODELS)}")
+    serials = [option for option in options if re.fullmatch("id=[0-9]+", option)]
+    options = [option for option in options if option not in serials]
     for option in options:
         if option not in OPTIONS:
-            raise ArgumentTypeError(f"'{option}' is not one of the options: {', '.join(OPTIONS)}")
+            raise ArgumentTypeError(f"'{option}' is not one of the options: {', '.join(OPTIONS)}, id=N")
         if option in CLOCK_OPTIONS and not MODELS[name].clocks:
             raise ArgumentTypeError(f"the clocks of {name} are not modelled")
-    return Spec(MODELS[name], frozenset(options))
+    return Spec(MODELS[name], frozenset(options), int(serials[-1][3:]) if serials else None)

@@ -1,5 +1,6 @@
 // Stands in for libnvidia-ml. nvml_layout_test.cpp holds the structs that it shares with the collector to nvml.h.
 
+#include <chrono>
 #include <cstdio>
 #include <utility>
 
@@ -130,6 +131,24 @@ int nvmlDeviceGetComputeRunningProcesses_v2(Handle card, unsigned* count, nvml::
 }
 int nvmlDeviceGetGraphicsRunningProcesses_v2(Handle card, unsigned* count, nvml::ProcessInfo* processes) {
   return Call(__func__, card).list(count, processes);
+}
+/// Process N of the list has a sample if "sm_percent_N" is over 0. "sample_pid" is the first pid as the samples give
+/// it.
+int nvmlDeviceGetProcessUtilization(Handle card, nvml::ProcessUtilization* samples, unsigned* count,
+                                    std::uint64_t after) {
+  const Call call(__func__, card);
+  constexpr unsigned kBufferedSamples = 72;  // The driver asks for room for its whole buffer.
+  if (call.result() != 0) return call.result();
+  if (std::exchange(*count, kBufferedSamples) < kBufferedSamples) return nvml::kInsufficientSize;
+  const auto taken = std::chrono::system_clock::now() - std::chrono::milliseconds(call("sample_age_ms", 100));
+  const std::uint64_t microseconds = taken.time_since_epoch() / std::chrono::microseconds(1);
+  *count = 0;
+  for (unsigned index = 0; index < call("processes", 0) && index < kBufferedSamples; ++index) {
+    const unsigned percent = call(("sm_percent_" + std::to_string(index)).c_str(), 0);
+    const unsigned pid = call("sample_pid", call("pid", 1)) + index;
+    if (percent > 0 && microseconds > after) samples[(*count)++] = {pid, microseconds, percent, {}};
+  }
+  return *count == 0 ? nvml::kNotFound : nvml::kSuccess;
 }
 int nvmlDeviceGetPowerManagementLimit(Handle card, unsigned* limit) {
   return Call(__func__, card).answer(limit, "limit", 320'000);

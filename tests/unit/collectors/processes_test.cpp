@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "collectors/amdgpu/fdinfo.hpp"
+#include "collectors/programs.hpp"
 #include "common/units.hpp"
 #include "tests/unit/collectors/amdgpu_fixture.hpp"
 
@@ -34,7 +35,24 @@ class Processes : public AmdgpuTest {
                     std::to_string(client) + "\ndrm-memory-vram:\t" + vram + "\ndrm-memory-gtt: \t2048 KiB\n");
   }
 
-  std::vector<Process> listed() { return scan().gpus.at(0).processes; }
+  static Process without_launch(Process process) {
+    process.origin.launch.clear();
+    return process;
+  }
+
+  std::vector<Process> listed() {
+    auto processes = scan().gpus.at(0).processes;
+    std::ranges::transform(processes, processes.begin(), without_launch);
+    return processes;
+  }
+
+  Process described(int pid, Duration uptime = 1s) {
+    if (!names_) names_.emplace(options_);
+    names_->start_scan(uptime);
+    return without_launch(names_->describe(pid));
+  }
+
+  std::optional<ProcessNames> names_;
 };
 
 using ProcessList = std::vector<Process>;
@@ -60,7 +78,8 @@ TEST_F(Processes, ThatHangDoNotHoldUpTheScan) {
   const std::string fifo = root_ / "proc/7/cmdline";
   remove(fifo);
   ASSERT_EQ(::mkfifo(fifo.c_str(), 0600), 0);
-  EXPECT_EQ(describe_process(options_.proc_root, 7), (Process{7, "python3", "root"}));
+  EXPECT_EQ(described(7).name, "");
+  EXPECT_EQ(described(7, 11s), (Process{7, "python3", "root"}));
   EXPECT_TRUE(std::ofstream(fifo));  // Lets the reader go.
 }
 
@@ -69,11 +88,24 @@ TEST_F(Processes, AreNamedAfterTheirProgram) {
   root_.write("proc/7/cmdline", command_line("/venv/bin/python3 -u /home/ann/train.py --password secret"));
   add_process(8, "odd\x1b[2Jname");
   root_.write("proc/8/status", "Uid:\t3999999999\t0\t0\t0\n");
-  EXPECT_EQ(describe_process(options_.proc_root, 7),
-            (Process{7, "python3.12", "root", {}, {}, "train.py", {"pt_main_thread", "python3"}}));
-  EXPECT_EQ(describe_process(options_.proc_root, 8), (Process{8, "odd?[2Jname", "3999999999"}));
-  EXPECT_EQ(describe_process(options_.proc_root, 9), (Process{9}));
-  EXPECT_EQ(describe_process("/proc", ::getpid()).name, "collectors_test");
+  EXPECT_EQ(described(7),
+            (Process{7, "python3.12", "root", {}, {}, "train.py", {"pt_main_thread", "python3"}, {}, "ann"}));
+  EXPECT_EQ(described(8), (Process{8, "odd?[2Jname", "3999999999"}));
+  EXPECT_EQ(described(9), (Process{9}));
+  EXPECT_EQ(describe_program("/proc", ::getpid()).name, "collectors_test");
+}
+
+TEST_F(Processes, HaveTheCpuTimeSinceTheLastScan) {
+  add_process(7, "python3");
+  const auto cores = [&](int user_ticks, int start_ticks, Duration uptime) {
+    root_.write("proc/7/stat", "7 (a) b (c) S 1 7 7 0 -1 0 0 0 0 0 " + std::to_string(user_ticks) +
+                                   " 50 900 900 20 0 1 0 " + std::to_string(start_ticks) + " 0 0\n");
+    return described(7, uptime).cpu_cores;
+  };
+  EXPECT_EQ(cores(1000, 5, 1s), std::nullopt);
+  EXPECT_EQ(cores(1300, 5, 3s), 1.5);
+  EXPECT_EQ(cores(1300, 5, 4s), 0);
+  EXPECT_EQ(cores(2000, 6, 5s), std::nullopt) << "another process has the pid";
 }
 
 TEST_F(Processes, OfRocmAreListedWhereTheyHoldMemory) {

@@ -28,10 +28,14 @@ TEST(NvmlLayout, MatchesNvidiasHeader) {
   EXPECT_EQ(offsetof(FieldValue, unsigned_value), offsetof(nvmlFieldValue_t, value));
   EXPECT_EQ(sizeof(ProcessInfo), sizeof(nvmlProcessInfo_t));
   EXPECT_EQ(offsetof(ProcessInfo, vram_bytes), offsetof(nvmlProcessInfo_t, usedGpuMemory));
+  EXPECT_EQ(sizeof(ProcessUtilization), sizeof(nvmlProcessUtilizationSample_t));
+  EXPECT_EQ(offsetof(ProcessUtilization, unix_microseconds), offsetof(nvmlProcessUtilizationSample_t, timeStamp));
+  EXPECT_EQ(offsetof(ProcessUtilization, sm_percent), offsetof(nvmlProcessUtilizationSample_t, smUtil));
 
   const std::initializer_list<std::pair<long long, long long> > constants{
       {kNotSupported, NVML_ERROR_NOT_SUPPORTED},
       {kNoPermission, NVML_ERROR_NO_PERMISSION},
+      {kNotFound, NVML_ERROR_NOT_FOUND},
       {kInsufficientSize, NVML_ERROR_INSUFFICIENT_SIZE},
       {kTimeout, NVML_ERROR_TIMEOUT},
       {kFunctionNotFound, NVML_ERROR_FUNCTION_NOT_FOUND},
