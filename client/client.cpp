@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <boost/beast/http/status.hpp>
+
 #include "client/default_token.hpp"
 #include "common/format.hpp"
 #include "common/text.hpp"
@@ -47,16 +49,24 @@ Json body_json(const RawReply& reply) {
   return json ? *std::move(json) : Json();
 }
 
-Error refusal_error(const ErrorReply& refusal) {
+Error refusal_error(const RawReply& reply, const ErrorReply& refusal) {
   Error error = refusal.error();
+  error.document = reply.body;
   if (error.reason.empty()) error.reason = "the daemon refused, and gave no reason";
-  if (refusal.status == 401 || refusal.status == 403) error.fault = Fault::read_only;
-  if (refusal.status == 401)
+  if (reply.status == 401 || reply.status == 403) error.fault = Fault::read_only;
+  if (reply.status == 401)
     error.reason = error.message() + "\ngpuwatt takes the token from --token-file, GPUWATT_TOKEN or --token.";
   return error;
 }
 
 }  // namespace
+
+Json problem_document(const Error& error) {
+  if (auto sent = parse_json(error.document)) return *std::move(sent);
+  ErrorReply problem = ErrorReply::of(error);
+  problem.title = std::string(obsolete_reason(boost::beast::http::int_to_status(problem.status)));
+  return encode(problem);
+}
 
 Result<RawReply> Client::send(RawRequest request) const {
   const bool changes = request.method != "GET";
@@ -91,10 +101,8 @@ Result<Json> Client::parse_reply(const Result<RawReply>& reply) const {
   Json json = body_json(*reply);
   const bool succeeded = reply->status / 100 == 2;
   if (succeeded && json.is_object()) return json;
-  if (auto refusal = decode<ErrorReply>(json); !succeeded && !refusal.code.empty()) {
-    refusal.status = reply->status;
-    return refusal_error(refusal);
-  }
+  if (const auto refusal = decode<ErrorReply>(json); !succeeded && !refusal.code.empty())
+    return refusal_error(*reply, refusal);
   return Error{Fault::unavailable,
                fmt::format("what answers at {} is not gpuwatt's API: it sent status {} and {}",
                            config_.name.empty() ? config_.addresses.back().describe() : config_.name, reply->status,
@@ -134,19 +142,6 @@ Result<ApiReply<ClockStatus>> Client::set_clock_limit(std::string_view gpu_id,
                                                       const std::optional<ClockRequest>& request) const {
   const auto path = fmt::format("/gpus/{}/clock-limit", url_encode(gpu_id));
   return decode_reply<ClockStatus>(call(request ? "PUT" : "DELETE", path, encode(request)));
-}
-
-Result<ApiReply<CapChanges>> Client::set_all_caps(const std::optional<CapRequest>& request) const {
-  const auto reply = call(request ? "PUT" : "DELETE", "/gpus/all/power-cap", encode(request));
-  if (!reply) return reply.error();
-  const Json json = body_json(*reply);
-  auto changes = decode<CapChanges>(json);
-  if (const auto parsed = parse_reply(reply); !parsed) changes.error = parsed.error();
-  if (changes.error && changes.results.empty()) return *changes.error;
-  for (const CapResult& result : changes.results) {
-    if (!changes.error && result.error) changes.error = refusal_error(*result.error);
-  }
-  return ApiReply<CapChanges>{std::move(changes), json, reply->status};
 }
 
 Result<ApiReply<LeaseStatus>> Client::take_lease(std::string_view gpu_id, const LeaseRequest& request) const {

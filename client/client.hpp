@@ -19,14 +19,12 @@ namespace gpuwatt {
 /// A decoded reply.
 template <typename T>
 struct ApiReply : T {  // NOLINT(bugprone-exception-escape): it misreads Json's constructor.
-  Json json;           ///< As it was sent, with any fields of a later version. This is what --json prints.
+  Json json;           ///< As it was sent. This is what --json prints.
   int http_status = 0;
 };
 
-/// The outcome of a request to all cards, of which some may fail.
-struct CapChanges : CapResults {
-  std::optional<Error> error;  ///< The first failure.
-};
+/// The daemon's own, if the error came from one; otherwise one in the same form.
+Json problem_document(const Error& error);
 
 // Queries hold their values as the user typed them: the daemon parses them, in its own time zone.
 
@@ -69,9 +67,8 @@ class Client {
   Result<ApiReply<HealthReport>> health() const;
   Result<ApiReply<GpuList>> gpus() const;
 
-  /// Without a request, these reset the cap.
+  /// Without a request, it resets the cap.
   Result<ApiReply<PowerCap>> set_cap(std::string_view gpu_id, const std::optional<CapRequest>& request) const;
-  Result<ApiReply<CapChanges>> set_all_caps(const std::optional<CapRequest>& request) const;
 
   Result<ApiReply<ClockStatus>> clock_limit(std::string_view gpu_id) const;
   /// Without a request, it resets the limit.
@@ -103,16 +100,20 @@ class Client {
 
   /// Any other route, as in `post<Sweep>("/sweeps", sweep)`. `path` follows /api/v1; see url_encode.
   template <typename T>
+  Result<ApiReply<T>> request(std::string method, std::string_view path, const Json& body = nullptr) const {
+    return decode_reply<T>(call(std::move(method), path, body));
+  }
+  template <typename T>
   Result<ApiReply<T>> get(std::string_view path) const {
-    return decode_reply<T>(call("GET", path));
+    return request<T>("GET", path);
   }
   template <typename T>
   Result<ApiReply<T>> put(std::string_view path, const auto& body) const {
-    return decode_reply<T>(call("PUT", path, encode(body)));
+    return request<T>("PUT", path, encode(body));
   }
   template <typename T>
   Result<ApiReply<T>> post(std::string_view path, const auto& body) const {
-    return decode_reply<T>(call("POST", path, encode(body)));
+    return request<T>("POST", path, encode(body));
   }
   Status remove(std::string_view path) const;
 

@@ -72,6 +72,26 @@ Result<std::vector<GpuStatus>> select_gpus(std::span<const GpuStatus> gpus, std:
   return chosen;
 }
 
+Result<std::string> select_gpu_ids(std::span<const GpuStatus> gpus, std::span<const std::string> wanted, GpuNeed need) {
+  const auto chosen = select_gpus(gpus, wanted, need);
+  if (!chosen) return chosen.error();
+  std::string ids;
+  for (const GpuStatus& gpu : *chosen) ids += (ids.empty() ? "" : ",") + gpu.id;
+  return ids;
+}
+
+bool names_all_gpus(std::span<const std::string> wanted) {
+  return wanted.size() == 1 && to_lower(wanted.front()) == "all";
+}
+
+Status keep_gpus(std::vector<GpuStatus>& gpus, std::span<const std::string> wanted) {
+  if (wanted.empty() || names_all_gpus(wanted)) return {};
+  auto chosen = select_gpus(gpus, wanted);
+  if (!chosen) return chosen.error();
+  gpus = *std::move(chosen);
+  return {};
+}
+
 std::vector<GpuStatus> discrete_cards(std::span<const GpuStatus> gpus) {
   std::vector<GpuStatus> chosen(gpus.begin(), gpus.end());
   if (!std::ranges::all_of(gpus, &GpuStatus::integrated)) std::erase_if(chosen, std::mem_fn(&GpuStatus::integrated));

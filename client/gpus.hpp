@@ -27,6 +27,15 @@ Result<GpuStatus> select_gpu(std::span<const GpuStatus> gpus, const std::optiona
 Result<std::vector<GpuStatus>> select_gpus(std::span<const GpuStatus> gpus, std::span<const std::string> wanted,
                                            GpuNeed need = GpuNeed::any);
 
+/// The same as ids with commas between, as the API takes them.
+Result<std::string> select_gpu_ids(std::span<const GpuStatus> gpus, std::span<const std::string> wanted,
+                                   GpuNeed need = GpuNeed::any);
+
+bool names_all_gpus(std::span<const std::string> wanted);
+
+/// For a report: without a name, or with "all", every card stays.
+Status keep_gpus(std::vector<GpuStatus>& gpus, std::span<const std::string> wanted);
+
 /// The discrete cards, or all if there is none.
 std::vector<GpuStatus> discrete_cards(std::span<const GpuStatus> gpus);
 

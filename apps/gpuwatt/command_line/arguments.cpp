@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
+
 #include "common/text.hpp"
 
 namespace gpuwatt::cli {
@@ -43,23 +45,16 @@ Result<double> Arguments::number(std::string_view name) const {
   return *parsed;
 }
 
-Result<int> parse_watts(std::string_view text) {
-  constexpr int kMaxWatts = 1'000'000;
-  auto digits = trim(text);
-  if (digits.ends_with('W') || digits.ends_with('w')) digits.remove_suffix(1);
-  const auto watts = parse_integer(digits);
-  if (!watts || *watts <= 0) {
-    return bad_input(fmt::format("{} is not a positive whole number of watts, such as 210 or 210W", quote(text)));
-  }
-  if (*watts > kMaxWatts) return bad_input(fmt::format("{} is too much: give watts, not microwatts", quote(text)));
-  return static_cast<int>(*watts);
+Result<WattsSpec> parse_cap(std::string_view text, bool clamp) {
+  auto cap = gpuwatt::parse_watts(Json(text), clamp);
+  if (clamp || (cap && std::holds_alternative<NamedWatts>(*cap))) return cap;
+  const auto watts = parse_whole_watts(text);
+  if (!watts) return bad_input(watts.error().message() + "; min, max and default also work");
+  return cap;
 }
 
-Result<WattsSpec> parse_cap(std::string_view text) {
-  if (const auto name = enum_named<NamedWatts>(to_lower(trim(text)))) return WattsSpec(*name);
-  const auto watts = parse_watts(text);
-  if (!watts) return bad_input(watts.error().message() + "; min, max and default also work");
-  return WattsSpec(*watts);
+Result<int> parse_watts(std::string_view text) {
+  return parse_whole_watts(text);
 }
 
 }  // namespace gpuwatt::cli

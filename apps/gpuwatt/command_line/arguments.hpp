@@ -42,10 +42,10 @@ class Arguments {
   std::vector<std::string> trailing_;
 };
 
-/// Reads a positive whole number of watts: "210", "210W" or "210 w".
-Result<int> parse_watts(std::string_view text);
+/// Reads a cap as the API does: "210", "210W", "min", "max" or "default".
+Result<WattsSpec> parse_cap(std::string_view text, bool clamp = false);
 
-/// The same, or "min", "max" or "default".
-Result<WattsSpec> parse_cap(std::string_view text);
+/// The same, where only a number will do.
+Result<int> parse_watts(std::string_view text);
 
 }  // namespace gpuwatt::cli

@@ -38,7 +38,7 @@ std::string describe_thermal_policy(const PolicySpec& policy) {
 }
 
 Result<PolicySpec> read_budget_policy(const Arguments& arguments) {
-  const auto watts = parse_watts(*arguments.value("--budget"));
+  const auto watts = parse_whole_watts(*arguments.value("--budget"));
   if (!watts) return watts.error();
   return PolicySpec{.watts = WattsSpec(*watts)};
 }

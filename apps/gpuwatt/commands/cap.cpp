@@ -4,9 +4,9 @@
 
 #include "apps/gpuwatt/command_line/command.hpp"
 #include "apps/gpuwatt/views/status.hpp"
+#include "client/caps.hpp"
 #include "client/gpus.hpp"
 #include "common/format.hpp"
-#include "common/text.hpp"
 
 namespace gpuwatt::cli {
 namespace {
@@ -24,8 +24,7 @@ Result<std::optional<CapRequest>> read_cap_request(const Arguments& arguments) {
     return std::optional<CapRequest>();
   }
   if (arguments.has("--reset")) return bad_input("give a cap or --reset, not both");
-  const std::string text = *arguments.value("WATTS");
-  const auto watts = arguments.has("--clamp") ? gpuwatt::parse_watts(Json(text), true) : parse_cap(text);
+  const auto watts = parse_cap(*arguments.value("WATTS"), arguments.has("--clamp"));
   if (!watts) return watts.error();
   CapRequest request{
       .watts = *watts, .override_policies = arguments.has("--override-policies"), .clamp = arguments.has("--clamp")};
@@ -37,78 +36,6 @@ Result<std::optional<CapRequest>> read_cap_request(const Arguments& arguments) {
     return bad_input("--override-policies needs --for: only a temporary cap lifts policies");
   }
   return std::optional(request);
-}
-
-/// The document is one card's PowerCap, or every card's in the shape that the API gives for "all".
-Result<HostReport> read_caps(const Client& client, const std::optional<std::string>& wanted) {
-  const auto listing = client.gpus();
-  if (!listing) return listing.error();
-  if (wanted && wanted != "all") {
-    const auto gpu = select_gpu(listing->gpus, wanted);
-    if (!gpu) return gpu.error();
-    return HostReport{.document = encode(gpu->power_cap), .gpus = {*gpu}};
-  }
-  CapResults caps;
-  for (const GpuStatus& gpu : listing->gpus) caps.results.push_back({gpu.id, 200, gpu.power_cap});
-  return HostReport{.document = encode(caps), .gpus = listing->gpus};
-}
-
-/// Whether a request altered what is asked of a card, or brought it back to its cap. A policy's own moves do not count.
-bool cap_differs(const PowerCap& before, const PowerCap& after) {
-  const bool moved = before.last_read_watts && before.last_read_watts != after.last_read_watts;
-  return before.manual_watts != after.manual_watts || encode(before.temporary) != encode(after.temporary) ||
-         (before.source.kind == CapSource::Kind::lease && after.source != before.source) ||
-         (moved && !before.in_force) ||
-         (before.source.kind == CapSource::Kind::temporary && before.expires != after.expires);
-}
-
-/// Adds "changed" to the document, and to each card's part of it.
-HostReport with_changes(HostReport report, std::span<const GpuStatus> before) {
-  bool any = false;
-  for (std::size_t i = 0; i < report.results.size(); ++i) {
-    const CapResult& result = report.results[i];
-    const auto gpu = std::ranges::find(before, result.gpu, &GpuStatus::id);
-    const bool changed = result.power_cap && (gpu == before.end() || cap_differs(gpu->power_cap, *result.power_cap));
-    if (report.document.contains("results")) report.document["results"][i]["changed"] = changed;
-    any = any || changed;
-  }
-  report.document["changed"] = any;
-  return report;
-}
-
-Result<HostReport> change_caps(const Client& client, const std::optional<std::string>& wanted,
-                               const std::optional<CapRequest>& request) {
-  const auto listing = client.gpus();
-  if (!listing) return listing.error();
-  const auto& gpus = listing->gpus;
-  if (wanted == "all") {
-    const auto changes = client.set_all_caps(request);
-    if (!changes) return changes.error();
-    return with_changes(
-        {.document = encode<CapResults>(*changes), .gpus = gpus, .results = changes->results, .error = changes->error},
-        gpus);
-  }
-  // A lone card need not be settable: the daemon keeps a cap for a card that is away, and says why it refuses one.
-  const auto gpu = select_gpu(gpus, wanted, gpus.size() == 1 ? GpuNeed::any : GpuNeed::settable);
-  if (!gpu) return gpu.error();
-  const auto cap = client.set_cap(gpu->id, request);
-  if (!cap) return cap.error();
-  return with_changes({.document = cap->json, .gpus = {*gpu}, .results = {{gpu->id, cap->http_status, *cap}}}, gpus);
-}
-
-Result<HostReport> end_temporary_caps(const Client& client, std::optional<std::string> wanted) {
-  const auto listing = client.gpus();
-  if (!listing) return listing.error();
-  if (wanted != "all") {
-    const auto gpu = select_gpu(listing->gpus, wanted, listing->gpus.size() == 1 ? GpuNeed::any : GpuNeed::settable);
-    if (!gpu) return gpu.error();
-    wanted = gpu->id;
-  }
-  const auto ended = client.remove(fmt::format("/gpus/{}/power-cap?only=temporary", url_encode(*wanted)));
-  auto report = ended ? read_caps(client, wanted) : ended.error();
-  if (!report) return report;
-  for (const GpuStatus& gpu : report->gpus) report->results.push_back({gpu.id, 200, gpu.power_cap});
-  return with_changes(*std::move(report), listing->gpus);
 }
 
 std::string change_outcome(const PowerCap& old_cap, const CapResult& result, const Output& output) {
@@ -142,17 +69,16 @@ std::string changes_view(const std::vector<HostReport>& reports, const Output& o
 Result<int> run_cap(const Arguments& arguments) {
   const auto request = read_cap_request(arguments);
   if (!request) return request.error();
-  const auto hosts = Hosts::open(arguments);
+  auto hosts = Hosts::open(arguments);
   if (!hosts) return hosts.error();
   auto output = Output::open(arguments);
   if (!output) return output.error();
 
-  const bool changes = arguments.has("WATTS") || arguments.has("--reset");
-  auto wanted = arguments.value("--gpu");
-  if (wanted) wanted = to_lower(*wanted);
-  const auto reports = hosts->ask([&](const Client& client) {
-    if (arguments.has("--end")) return end_temporary_caps(client, wanted);
-    return changes ? change_caps(client, wanted, *request) : read_caps(client, wanted);
+  const bool changes = arguments.has("WATTS") || arguments.has("--reset") || arguments.has("--end");
+  const auto wanted = arguments.list("--gpu");
+  const auto reports = hosts->ask_each_once([&](const Client& client, HostReport& report) {
+    return changes ? change_caps(client, report, wanted, {*request, arguments.has("--end")})
+                   : read_caps(report, wanted);
   });
   const auto failure = hosts->several() ? std::nullopt : reports.front().error;
   if (failure && reports.front().document.is_null()) return *failure;

@@ -2,50 +2,22 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "apps/gpuwatt/command_line/hosts.hpp"
 #include "apps/gpuwatt/command_line/options.hpp"
 #include "apps/gpuwatt/views/totals.hpp"
+#include "client/events.hpp"
 #include "client/gpus.hpp"
 #include "common/format.hpp"
+#include "common/text.hpp"
 
 namespace gpuwatt::cli {
 namespace {
 
 constexpr Duration kFollowInterval = 1s;
 constexpr Duration kFollowTimeout = 3s;  ///< A silent host holds up the others.
-
-/// An EventList with each event as it was sent, since decoding loses the types and fields of a later version.
-struct VerbatimEvents {
-  std::vector<Json> events;
-
-  GPUWATT_FIELDS(events)
-};
-
-struct HostEvent : Event {  // NOLINT(bugprone-exception-escape): it misreads Json's constructor.
-  const HostReport* report = nullptr;
-  Json json;
-};
-
-/// In the order of time, but each host's in its own order, which holds even where its clock was set back.
-std::vector<HostEvent> merged_events(const std::vector<HostReport>& reports) {
-  std::vector<std::pair<WallTime, HostEvent>> timed;
-  for (const HostReport& report : reports) {
-    WallTime latest;
-    for (const Json& json : decode<VerbatimEvents>(report.document).events) {
-      HostEvent event{decode<Event>(json), &report, json};
-      if (!report.host.empty() && json.is_object()) event.json["host"] = report.host;
-      latest = std::max(latest, event.time);
-      timed.emplace_back(latest, std::move(event));
-    }
-  }
-  std::stable_sort(timed.begin(), timed.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
-  std::vector<HostEvent> events;
-  events.reserve(timed.size());
-  for (auto& [time, event] : timed) events.push_back(std::move(event));
-  return events;
-}
 
 /// Lines that come later cannot widen the columns of those before, so a followed table has no heading and is padded.
 std::string events_view(const std::vector<HostReport>& reports, const Output& output, bool following) {
@@ -77,59 +49,6 @@ std::string more_events_note(const HostReport& report, bool after, const Output&
   return output.paint("There are " + next + (report.host.empty() ? "" : " --host " + report.host), Style::dim) + "\n";
 }
 
-/// One host's events. It goes on by id instead of reading /stream, so that nothing is missed while the daemon or the
-/// network is away.
-struct EventReader {
-  EventsQuery query;
-  std::optional<std::string> gpu;  ///< As the user named it.
-  bool follows = false;
-  std::optional<std::vector<GpuStatus>> gpus;  ///< Known once the first events have been read.
-  bool connected = true;
-
-  Result<Json> read_first(const Client& client, const std::vector<GpuStatus>& listed) {
-    if (gpu) {
-      const auto chosen = select_gpu(listed, gpu);
-      if (!chosen) return chosen.error();
-      query.gpu = chosen->id;
-    }
-    const auto newest = follows ? client.events({{.limit = "1"}}) : ApiReply<EventList>();
-    if (!newest) return newest.error();
-    auto first = read_next(client);
-    if (!first) return first;
-    if (decode<EventList>(*first).events.empty())
-      query.after = std::to_string(newest->events.empty() ? 0 : newest->events.back().id);
-    query.limit = "1000";
-    query.range = {};  // It chose where to start. Asked again, "now" would move on and match nothing.
-    gpus = listed;
-    return first;
-  }
-
-  Result<Json> read_next(const Client& client) {
-    const auto reply = client.events(query);
-    if (!reply) return reply.error();
-    if (!reply->events.empty()) query.after = std::to_string(reply->events.back().id);
-    return reply->json;
-  }
-
-  Result<HostReport> follow(const Client& client) {
-    const auto listing = gpus ? ApiReply<GpuList>() : client.gpus();
-    if (!listing) return listing.error();
-    const auto document = gpus ? read_next(client) : read_first(client, listing->gpus);
-    if (!document) return document.error();
-    return HostReport{.document = *document, .gpus = gpus.value_or(listing->gpus)};
-  }
-
-  void tell_if_changed(const HostReport& report) {
-    const auto host = report.host.empty() ? "" : report.host + ": ";
-    const auto message = report.error ? report.error->message() : "";
-    if (connected && report.error) tell(host + message.substr(0, message.find('\n')) + "; still trying");
-    if (!connected && !report.error) tell(host + "the daemon answers again");
-    connected = !report.error;
-  }
-};
-
-using EventReaders = std::map<const Client*, EventReader>;
-
 Status show_new_events(const std::vector<HostReport>& reports, Output& output) {
   if (!output.json()) return output.write(events_view(reports, output, true));
   std::string lines;
@@ -137,17 +56,20 @@ Status show_new_events(const std::vector<HostReport>& reports, Output& output) {
   return lines.empty() ? Status() : output.write(lines);
 }
 
-Result<int> follow_events(const Hosts& hosts, EventReaders& readers, std::vector<HostReport> reports, Output& output) {
+Result<int> follow_events(Hosts& hosts, const Fleet::Question& read, std::vector<HostReport> reports, Output& output) {
+  std::set<std::string> away;
   while (true) {
     if (auto shown = show_new_events(reports, output); !shown) return shown.error();
     bool more = false;
-    auto client = hosts.clients().begin();
     for (const HostReport& report : reports) {
-      readers.at((client++)->get()).tell_if_changed(report);
+      const auto host = report.host.empty() ? "" : report.host + ": ";
+      if (report.error && away.insert(host).second)
+        tell(fmt::format("{}{}; still trying", host, split(report.error->message(), '\n').front()));
+      if (!report.error && away.erase(host) > 0) tell(host + "the daemon answers again");
       more = more || decode<EventList>(report.document).more;
     }
     if (!more) std::this_thread::sleep_for(kFollowInterval);
-    reports = hosts.ask([&](const Client& host) { return readers.at(&host).follow(host); });
+    reports = hosts.ask_each_once(read);
   }
 }
 
@@ -168,20 +90,26 @@ Result<int> run_events(const Arguments& arguments) {
   const auto query = read_events_query(arguments);
   if (!query) return query.error();
   const bool follows = arguments.has("--follow");
-  auto hosts = Hosts::open(arguments, follows ? std::optional(kFollowTimeout) : std::nullopt);
+  auto hosts = Hosts::open(arguments, follows ? kFollowTimeout : ClientConfig().timeout);
   if (!hosts) return hosts.error();
   if (hosts->clients().size() > 1 && (query->before || query->after))
     return bad_input("each host numbers its own events, so --before and --after need one host; use --from and --to");
   auto output = Output::open(arguments);
   if (!output) return output.error();
 
-  EventReaders readers;
-  for (const auto& client : hosts->clients()) readers[client.get()] = {*query, arguments.value("--gpu"), follows};
-  const auto reports = hosts->ask_each_once([&](const Client& client, const HostReport& report) {
-    return readers.at(&client).read_first(client, report.gpus);
-  });
-  if (follows && std::ranges::any_of(reports, [](const HostReport& report) { return !report.error; }))
-    return follow_events(*hosts, readers, reports, *output);
+  std::map<const Client*, EventReader> readers;
+  for (const auto& client : hosts->clients()) readers[client.get()] = {*query, follows};
+  const auto read = [&](const Client& client, const HostReport& report) -> Result<Json> {
+    EventReader& reader = readers.at(&client);
+    if (arguments.has("--gpu") && !reader.started) {
+      const auto ids = select_gpu_ids(report.gpus, arguments.list("--gpu"));
+      if (!ids) return ids.error();
+      reader.query.gpu = *ids;
+    }
+    return reader.read(client);
+  };
+  const auto reports = hosts->ask_each_once(read);
+  if (follows && missing_hosts(reports).size() < reports.size()) return follow_events(*hosts, read, reports, *output);
   auto text = events_view(reports, *output, false);
   for (const HostReport& report : reports) text += more_events_note(report, query->after.has_value(), *output);
   const auto count = merged_events(reports).size();

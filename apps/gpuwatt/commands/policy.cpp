@@ -116,8 +116,6 @@ Result<Json> read_policy(const Arguments& arguments) {
 }
 
 Result<ApiReply<PolicyReply>> enable_policy(const Client& client, ApiReply<PolicyReply> policy, bool enabled) {
-  if (policy.etag.empty())
-    return Error{Fault::not_supported, "this needs the right to change policies, and a daemon as new as the command"};
   policy.json["enabled"] = enabled;
   return client.set_policy(policy.name, policy.json, false, policy.etag);
 }
@@ -125,7 +123,7 @@ Result<ApiReply<PolicyReply>> enable_policy(const Client& client, ApiReply<Polic
 Result<ApiReply<PolicyReply>> set_policy(const Client& client, const Arguments& arguments, Json policy,
                                          std::span<const GpuStatus> gpus) {
   GpuSelection selection;
-  if (const auto wanted = arguments.list("--gpu"); wanted.size() != 1 || to_lower(wanted.front()) != "all") {
+  if (const auto wanted = arguments.list("--gpu"); !names_all_gpus(wanted)) {
     selection.ids.emplace();
     for (const std::string& name : wanted) {
       const auto gpu = select_gpu(gpus, name);

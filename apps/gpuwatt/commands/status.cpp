@@ -17,25 +17,16 @@ constexpr Duration kShortestWatchInterval = 100ms;
 /// One silent host must not freeze the screen for long.
 constexpr Duration kWatchTimeout = 3s;
 
-Result<HostReport> fetch_status(const Client& client, const std::optional<std::string>& wanted) {
-  const auto listing = client.gpus();
-  if (!listing) return listing.error();
-  HostReport report{.document = listing->json, .gpus = listing->gpus, .collectors = listing->collectors};
-  if (wanted && wanted != "all") {
-    const auto gpu = select_gpu(listing->gpus, wanted);
-    if (!gpu) return gpu.error();
-    report.gpus = {*gpu};
-    report.document = encode(GpuList{report.gpus, report.collectors});
-  }
-  const auto health = client.health();
-  if (!health) return health.error();
-  report.problems = health->problems;
-  report.document["problems"] = encode(report.problems);
-  return report;
-}
-
-std::vector<HostReport> ask_status(const Hosts& hosts, const Arguments& arguments) {
-  return hosts.ask([&](const Client& client) { return fetch_status(client, arguments.value("--gpu")); });
+std::vector<HostReport> ask_status(Hosts& hosts, const Arguments& arguments) {
+  return hosts.ask_each_once([&](const Client& client, HostReport& report) -> Result<Json> {
+    if (auto kept = keep_gpus(report.gpus, arguments.list("--gpu")); !kept) return kept.error();
+    const auto health = client.health();
+    if (!health) return health.error();
+    report.problems = health->problems;
+    Json document = encode(GpuList{report.gpus, report.collectors});
+    document["problems"] = encode(report.problems);
+    return document;
+  });
 }
 
 /// Overwrites the last frame in place. That avoids flicker, and sets no terminal mode that Ctrl-C would have to
@@ -53,7 +44,7 @@ std::string redraw_text(std::string_view frame, const Output& output) {
   return text + "\x1b[J";
 }
 
-Status show_frame(const Hosts& hosts, const Arguments& arguments, Output& output) {
+Status show_frame(Hosts& hosts, const Arguments& arguments, Output& output) {
   const auto reports = ask_status(hosts, arguments);
   if (output.json()) return output.write_json(hosts.to_json(reports), true);
   const auto frame =
@@ -66,7 +57,7 @@ Result<int> watch_status(const Arguments& arguments, Output& output) {
   const auto interval = arguments.duration("--interval");
   if (!interval) return interval.error();
   if (*interval < kShortestWatchInterval) return bad_input("--interval must be 100ms or more");
-  const auto hosts = Hosts::open(arguments, kWatchTimeout);
+  auto hosts = Hosts::open(arguments, kWatchTimeout);
   if (!hosts) return hosts.error();
   while (true) {
     const auto next = std::chrono::steady_clock::now() + *interval;
@@ -80,7 +71,7 @@ Result<int> run_status(const Arguments& arguments) {
   if (!output) return output.error();
   if (arguments.has("--watch") && arguments.has("--check")) return bad_input("give --watch or --check, not both");
   if (arguments.has("--watch") || arguments.has("--interval")) return watch_status(arguments, *output);
-  const auto hosts = Hosts::open(arguments);
+  auto hosts = Hosts::open(arguments);
   if (!hosts) return hosts.error();
   const auto reports = ask_status(*hosts, arguments);
   if (!hosts->several() && reports.front().error) return *reports.front().error;

@@ -33,14 +33,6 @@ std::string EnergySum::text() const {
          cost_text();
 }
 
-std::vector<std::string> missing_hosts(const std::vector<HostReport>& reports) {
-  std::vector<std::string> missing;
-  for (const HostReport& report : reports) {
-    if (report.error) missing.push_back(report.host);
-  }
-  return missing;
-}
-
 std::string counted(std::size_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", count, count == 1 ? one : many);
 }
@@ -55,8 +47,6 @@ Result<int> report_totals(const Hosts& hosts, const std::vector<HostReport>& rep
   const auto missing = missing_hosts(reports);
   const std::size_t answered = reports.size() - missing.size();
   Json document = hosts.to_json(reports);
-  // Scripts from before there were totals read a lone host's document at the top.
-  if (reports.size() == 1 && answered == 1) document.update(reports.front().document);
   document["totals"] = answered > 0 ? totals.figures : Json();
   document["missing"] = missing;
   auto line =

@@ -36,9 +36,6 @@ struct Totals {  // NOLINT(bugprone-exception-escape): it misreads Json's constr
 /// "1 job" or "3 jobs".
 std::string counted(std::size_t count, std::string_view one, std::string_view many);
 
-/// Those that failed.
-std::vector<std::string> missing_hosts(const std::vector<HostReport>& reports);
-
 /// Writes a command's report and gives its exit status. For one host that is its document or `text`, or else its error.
 /// For several it adds the totals, the hosts that they leave out, and why.
 Result<int> report_totals(const Hosts& hosts, const std::vector<HostReport>& reports, const std::string& text,

@@ -143,10 +143,11 @@ def test_jobs_add_up_by_currency_and_a_box_counts_once(lab):
     assert lab.run("jobs", "--limit", 1).count("not counted") == 2
 
 
-def test_a_file_of_one_host_still_gives_its_document(lab):
+def test_a_file_of_one_host_keeps_the_shape_of_several(lab):
     lab.file.write_text(lab.names[0])
     for command, key in (("energy", "total_kwh"), ("events", "events"), ("jobs", "jobs"), ("policy", "policies")):
-        assert {key, "hosts", "totals"} <= set(json.loads(lab.run(command, "--json", status=0)))
+        report = json.loads(lab.run(command, "--json", status=0))
+        assert set(report) == {"hosts", "totals", "missing"} and key in report["hosts"][0]
 
 
 def test_no_total_is_given_where_no_box_answers(lab):

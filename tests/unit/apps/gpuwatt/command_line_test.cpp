@@ -62,9 +62,9 @@ TEST(CommandLine, NamesEachMistake) {
 }
 
 TEST(Watts, AreWholeAndPositiveWithOrWithoutTheUnit) {
-  for (const char* text : {"210", "210W", "210 w"}) EXPECT_EQ(*parse_watts(text), 210);
+  for (const char* text : {"210", "210W", "210 w"}) EXPECT_EQ(*parse_whole_watts(text), 210);
   for (const char* text : {"", "W", "0", "-5", "210.5", "2kW", "210WW", "210000000"})
-    EXPECT_FALSE(parse_watts(text)) << text;
+    EXPECT_FALSE(parse_cap(text)) << text;
 }
 
 }  // namespace
