@@ -10,6 +10,7 @@
 #include "common/text.hpp"
 #include "daemon/notify/webhook.hpp"
 #include "protocol/codec.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt::notify {
 namespace {
@@ -97,13 +98,12 @@ class Notifier::Delivery {
     unsaved_ = unsaved_ || reply.accepted() || hopeless;
     if (reply.accepted()) {
       outbox_.delivered(now);
-      if (!std::exchange(failure_, "").empty()) spdlog::info("notify.{} takes messages again", target_.name);
+      if (!std::exchange(failure_, {}).empty()) spdlog::info("notify.{} takes messages again", target_.name);
       return;
     }
     hopeless ? outbox_.rejected(now) : outbox_.failed(now, reply.retry_after);
     if (!hopeless && outbox_.failures() < kFailuresToReport) return;
-    const std::string failure = fmt::format(
-        "notify.{} does not take messages: {}. `gpuwatt notify --test` tries it now", target_.name, reply.summary);
+    const Reason failure = why::notify_failing(target_.name, reply.summary);
     if (std::exchange(failure_, failure) != failure) spdlog::warn("{}", failure);
   }
 
@@ -114,7 +114,7 @@ class Notifier::Delivery {
   Outbox outbox_;
   bool unsaved_ = false;
   bool save_queued_ = false;
-  std::string failure_;
+  Reason failure_;
 };
 
 void Notifier::Channel::wake() const {
@@ -162,16 +162,10 @@ Status Notifier::test(const std::string& name, std::function<void(const NotifyTe
   for (const auto& [its_name, channel] : channels_) {
     if (name.empty() || to_lower(name) == to_lower(its_name)) targets.push_back(channel.delivery->target());
   }
-  if (targets.empty()) {
-    return Error{Fault::not_found,
-                 fmt::format("the configuration has no [notify.{}] table: add one with a url, and reload",
-                             name.empty() ? "NAME" : printable(name))};
-  }
+  if (targets.empty()) return Error{Fault::not_found, why::no_such_target(name.empty() ? "NAME" : printable(name))};
   Worker("notify-test", false).post([targets, sender = sender_, done = std::move(done)] {
-    const Message message{{.time = Instant::now().wall,
-                           .type = EventType::test,
-                           .actor = "daemon",
-                           .reason = "this is a test of gpuwatt's notifications; there is nothing to do"}};
+    const Message message{
+        {.time = Instant::now().wall, .type = EventType::test, .actor = "daemon", .reason = why::notify_test()}};
     std::vector<std::future<WebhookReply>> replies;
     replies.reserve(targets.size());
     for (const Target& target : targets) {

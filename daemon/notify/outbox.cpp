@@ -6,26 +6,21 @@
 namespace gpuwatt::notify {
 namespace {
 
-/// The same text for a warning and for its all-clear.
-std::string cause_of(const Event& event) {
+/// The same for a warning and for its all-clear.
+Outbox::CauseKey cause_of(const Event& event) {
   static const std::map<EventType, EventType> kSameCause{{EventType::cooled, EventType::overheating},
+                                                         {EventType::gpu_gone, EventType::gpu_unresponsive},
                                                          {EventType::gpu_recovered, EventType::gpu_unresponsive},
                                                          {EventType::policy_reachable, EventType::policy_unreachable}};
   const auto same = kSameCause.find(event.type);
-  const EventType type = same != kSameCause.end() ? same->second : event.type;
-  if (type == EventType::gpu_gone) return fmt::format("{} {}", EventType::gpu_unresponsive, event.gpu);
-  // These start with their subject: "job 12", "policy cool".
-  const bool names_subject = event.gpu.empty() || type == EventType::job_failed || type == EventType::stalled;
-  const std::string& text = event.reason.sentence();
-  return fmt::format("{} {}", type,
-                     names_subject ? text.substr(0, text.find(' ', text.find(' ') + 1)) : std::string(event.gpu));
+  return {same != kSameCause.end() ? same->second : event.type, event.gpu, event.reason.subject()};
 }
 
 }  // namespace
 
 void Outbox::add(Message message, Duration now) {
   release_held(now);
-  const std::string key = cause_of(message.event);
+  const CauseKey key = cause_of(message.event);
   const bool warning = severity_of(message.event.type) == Severity::warning;
   const auto known = causes_.find(key);
   if (known == causes_.end()) {

@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <map>
+#include <tuple>
 
 #include "protocol/events.hpp"
 
@@ -31,6 +32,8 @@ class Outbox {
   static constexpr Duration kSpacing = 1s;  ///< Slack's limit, and within Discord's.
   static constexpr Duration kMaxBackOff = 5min;
   static constexpr Duration kMaxRetryAfter = 6h;
+
+  using CauseKey = std::tuple<EventType, std::string, std::string>;  ///< A type, a card and a subject.
 
   explicit Outbox(const std::vector<Message>& saved = {}) : queue_(saved.begin(), saved.end()) {}
 
@@ -67,7 +70,7 @@ class Outbox {
   void release_held(Duration now);
 
   std::deque<Message> queue_;
-  std::map<std::string, Cause> causes_;
+  std::map<CauseKey, Cause> causes_;
   Duration not_before_{};
   int failures_ = 0;
   int dropped_ = 0;  // Not yet told in any message.

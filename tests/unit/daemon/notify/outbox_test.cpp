@@ -12,7 +12,7 @@ using testing::ElementsAre;
 
 struct Receiver {
   void add(EventType type, const char* gpu = "a", const std::string& text = "") {
-    outbox.add({{.type = type, .gpu = gpu, .reason = text}}, now);
+    outbox.add({{.type = type, .gpu = gpu, .reason = Reason(text).about(text)}}, now);
   }
 
   void receive_for(Duration span) {
