@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/curl.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
 
@@ -94,10 +95,7 @@ Result<Target> parse_target(const std::string& name, const Json& table) {
   if (const Json* url = fields.find("url"); url != nullptr && url->is_string()) {
     target.url = trim(url->get_ref<const std::string&>());
   }
-  const std::string lower = to_lower(target.url);
-  if (!is_one_word(lower) || !(lower.starts_with("https://") || lower.starts_with("http://"))) {
-    fields.fail("url", "expected one address in quotes that starts with https:// or http://, without spaces");
-  }
+  fields.accept("url", parse_url(target.url));
   if (const auto format = fields.text("format")) {
     target.format = fields.accept("format", parse_keyword<Format>("format", *format)).value_or(Format::json);
   }

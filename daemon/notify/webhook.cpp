@@ -1,10 +1,7 @@
 #include "daemon/notify/webhook.hpp"
 
-#include <memory>
-
 #include "common/curl.hpp"
 #include "common/text.hpp"
-#include "common/version.hpp"
 
 namespace gpuwatt::notify {
 namespace {
@@ -13,42 +10,26 @@ constexpr Duration kPostTimeout = 10s;
 constexpr std::size_t kKeptBodyBytes = 8192;  // More than a secret's length, so that none is cut and then missed.
 constexpr std::size_t kShownBodyBytes = 200;
 
-std::size_t keep_start(char* data, std::size_t /*size*/, std::size_t count, void* target) {
-  auto& body = *static_cast<std::string*>(target);
-  body.append(data, std::min(count, kKeptBodyBytes - body.size()));
-  return count;
-}
-
 }  // namespace
 
 WebhookReply post(const Target& target, const Payload& payload) {
   const Result<Curl>& curl = libcurl();
   if (!curl) return {.summary = curl.error().message()};
-  curl_slist* list = curl->append(nullptr, "Expect:");
-  for (const std::string& header : payload.headers) list = curl->append(list, header.c_str());
-  if (!target.token.empty()) list = curl->append(list, ("Authorization: Bearer " + target.token).c_str());
-  const std::unique_ptr<curl_slist, decltype(curl->free_all)> headers(list, curl->free_all);
-  const std::unique_ptr<CURL, decltype(curl->cleanup)> handle(curl->init(), curl->cleanup);
-
+  Transfer transfer(*curl, target.url, target.ca_file);
+  for (const std::string& header : payload.headers) transfer.add_header(header);
+  if (!target.token.empty()) transfer.add_header("Authorization: Bearer " + target.token);
+  transfer.set(CURLOPT_POSTFIELDS, payload.body.c_str());
+  transfer.set(CURLOPT_TIMEOUT_MS, static_cast<long>(kPostTimeout.count()));
   std::string body;
-  const auto set = [&](CURLoption option, auto value) { curl->setopt(handle.get(), option, value); };
-  set(CURLOPT_URL, target.url.c_str());
-  set(CURLOPT_PROTOCOLS, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
-  set(CURLOPT_HTTPHEADER, headers.get());
-  set(CURLOPT_POSTFIELDS, payload.body.c_str());
-  set(CURLOPT_USERAGENT, fmt::format("gpuwatt/{}", kVersion).c_str());
-  set(CURLOPT_TIMEOUT_MS, static_cast<long>(kPostTimeout.count()));
-  set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_WRITEFUNCTION, keep_start);
-  set(CURLOPT_WRITEDATA, &body);
-  if (!target.ca_file.empty()) set(CURLOPT_CAINFO, target.ca_file.c_str());
+  const CURLcode code = transfer.perform([&](std::string_view piece) {
+    body += piece.substr(0, kKeptBodyBytes - body.size());
+    return true;
+  });
   // The fixed text of the code, since libcurl's own message may quote the URL.
-  if (const CURLcode code = curl->perform(handle.get()); code != CURLE_OK) return {.summary = curl->strerror(code)};
+  if (code != CURLE_OK) return {.summary = curl->strerror(code)};
 
-  long status = 0;
-  curl_off_t retry_seconds = 0;
-  curl->getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
-  curl->getinfo(handle.get(), CURLINFO_RETRY_AFTER, &retry_seconds);
+  const long status = transfer.info(CURLINFO_RESPONSE_CODE);
+  const auto retry_seconds = transfer.info<curl_off_t>(CURLINFO_RETRY_AFTER);
   return {static_cast<int>(status), fmt::format("HTTP {}", status),
           printable(trim(target.without_secrets(body).substr(0, kShownBodyBytes))),
           std::chrono::seconds(std::clamp<curl_off_t>(retry_seconds, 0, INT32_MAX))};
