@@ -1,6 +1,5 @@
-gpuwatt_library(gpuwatt_api gpuwatt_accounting gpuwatt_notify gpuwatt_web Boost::boost prometheus-cpp::core)
-# Only its headers: the library is opened when a certificate is configured.
-target_include_directories(gpuwatt_api PRIVATE ${OPENSSL_INCLUDE_DIR})
+gpuwatt_library(gpuwatt_api gpuwatt_accounting gpuwatt_notify gpuwatt_web Boost::boost prometheus-cpp::core
+                OpenSSL::SSL)
 gpuwatt_embed(gpuwatt_api openapi_json openapi.json)
 # Asio's headers are slow to compile and touchy about their order, so they stay in one file of their own.
 set_source_files_properties(http/server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -37,7 +37,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, libssl3, passwd, tzdata")  # The two libraries are opened at run time.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, passwd, tzdata")  # libcurl is opened at run time.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libdrm-common, pci.ids")  # For https, and the names of GPUs.
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)

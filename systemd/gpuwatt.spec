@@ -4,8 +4,8 @@ Version: %{gpuwatt_version}
 Release: %{gpuwatt_release}
 Summary: GPU telemetry and power-cap daemon
 License: MIT
-# These two are opened at run time.
-Requires: libcurl.so.4()(64bit), libssl.so.3()(64bit)
+# It is opened at run time. rpmbuild finds the libraries that are linked, OpenSSL among them.
+Requires: libcurl.so.4()(64bit)
 Requires: tzdata
 Requires(post): shadow-utils, systemd
 Requires(preun): systemd

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "api/http/listener.hpp"
-#include "api/http/local_users.hpp"
 #include "common/text.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -69,26 +69,16 @@ Grant grant_for(const HttpRequest& request, const AccessRules& rules) {
 
 HttpResponse deny(const HttpRequest& request, const AccessRules& rules, Role needed) {
   const Grant grant = grant_for(request, rules);
-  if (grant.by_token) {
-    return problem_response(403, "forbidden",
-                            fmt::format("that token has the role {}, and this needs {}", grant.role, needed));
-  }
-  if (from_local_user(request)) {
-    return problem_response(
-        403, "forbidden",
-        fmt::format("user {0} may not change things: use sudo, or join the group with `sudo usermod "
-                    "-aG {1} {0}` and log in again",
-                    request.peer.name, kAccessGroup));
-  }
-  const char* const missing = needed > Role::read ? "changing things needs the token" : "reading this needs a token";
+  if (grant.by_token) return problem_response(403, "forbidden", why::role_too_low(grant.role, needed));
+  if (from_local_user(request))
+    return problem_response(403, "forbidden", why::user_not_admin(request.peer.name, request.peer.name));
+  const auto& missing = needed > Role::read ? why::token_needed_to_change : why::token_needed_to_read;
+  Reason reason = (request.authorization.empty() ? missing : why::token_wrong)(rules.token_file);
+  if (!grant.sees_names()) reason.withhold();
   HttpResponse response = problem_response(
-      401, "unauthorized",
-      fmt::format("{}: send `Authorization: Bearer <token>` with the token in {}, or use the Unix socket as root or a "
-                  "member of group {}",
-                  request.authorization.empty() ? missing : "that token is wrong",
-                  grant.sees_names() ? rules.token_file : "the daemon's token_file (by default /var/lib/gpuwatt/token)",
-                  kAccessGroup));
-  response.headers = "WWW-Authenticate: Bearer\r\n";
+      401, "unauthorized", reason,
+      "send `Authorization: Bearer <token>`, or use the Unix socket as root or a member of the group gpuwatt");
+  response.fields = {{"WWW-Authenticate", "Bearer"}};
   return response;
 }
 

@@ -9,26 +9,25 @@
 #define BOOST_ASIO_HAS_STD_COROUTINE 1
 #endif
 
-#include <fmt/format.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
 #include <boost/asio/redirect_error.hpp>
+#include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
-#include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/buffer_body.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
 #include <deque>
 #include <optional>
 
 #include "api/http/message.hpp"
-#include "api/http/tls.hpp"
 #include "common/clock.hpp"
 #include "common/units.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt::transport {
 
@@ -53,24 +52,33 @@ inline auto catching(ErrorCode& error) {
   return asio::redirect_error(asio::use_awaitable, error);
 }
 
-inline std::string head_of(const HttpResponse& response, bool keep_alive) {
-  std::string head = fmt::format("HTTP/1.1 {} {}\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
-                                 response.status, reason_phrase(response.status));
-  if (!response.content_type.empty()) head += fmt::format("Content-Type: {}\r\n", response.content_type);
-  if (response.body) head += fmt::format("Content-Length: {}\r\n", response.body->size());
-  for (const auto& [name, value] : response.fields) head += fmt::format("{}: {}\r\n", name, value);
-  return head + response.headers + (keep_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
-}
+/// A response on its way out: its head, and how far Beast has come with it.
+struct Outgoing {
+  Outgoing(const HttpResponse& response, bool keep_alive, unsigned version = 11) {
+    message.version(version);
+    message.result(response.status);
+    message.insert(http::field::cache_control, "no-store");
+    message.insert("X-Content-Type-Options", "nosniff");
+    if (const auto type = response.content_type; !type.empty())
+      message.insert(http::field::content_type, {type.data(), type.size()});
+    if (response.body) message.content_length(response.body->size());
+    for (const auto& [name, value] : response.fields) message.insert(name, value);
+    if (!response.headers.empty()) message.insert("ETag", response.headers.substr(6, response.headers.size() - 8));
+    if (!keep_alive || version < 11) message.keep_alive(keep_alive);
+  }
+
+  http::response<http::buffer_body> message;
+  http::response_serializer<http::buffer_body> serializer{message};
+};
 
 inline std::optional<HttpResponse> response_to(const ErrorCode& error) {
-  if (error == http::error::header_limit || error == http::error::buffer_overflow) {
-    return problem_response(431, "too_large", "a request's headers may take 8 KiB at most");
-  }
-  if (error == http::error::body_limit) return problem_response(413, "too_large", "a body may take 64 KiB at most");
-  if (error == asio::error::no_protocol_option) return problem_response(400, "bad_request", "this port needs https://");
+  if (error == http::error::header_limit || error == http::error::buffer_overflow)
+    return problem_response(431, "too_large", why::headers_too_large());
+  if (error == http::error::body_limit) return problem_response(413, "too_large", why::body_too_large());
+  if (error == asio::error::operation_aborted) return problem_response(408, "bad_request", why::request_too_slow());
+  if (error == asio::error::no_protocol_option) return problem_response(400, "bad_request", why::https_needed());
   if (error.category() != make_error_code(http::error::bad_method).category()) return std::nullopt;
-  return problem_response(400, "bad_request",
-                          fmt::format("this is not HTTP/1.1 ({}); TLS is on tls_listen alone", error.message()));
+  return problem_response(400, "bad_request", why::not_http(error.message()));
 }
 
 class Connection {
@@ -82,9 +90,21 @@ class Connection {
         output_ready(deadline_timer.get_executor()),
         deadline_timer_(deadline_timer) {}
 
-  /// A first request's time includes the TLS handshake.
+  /// Starts the first request's time, which includes the handshake if there is a `context`.
+  awaitable<ErrorCode> open(asio::ssl::context* context) {
+    ErrorCode error;
+    expire_after(kRequestTimeout);
+    if (context == nullptr) co_return error;
+    co_await tls_.emplace(stream, *context).async_handshake(asio::ssl::stream_base::server, catching(error));
+    if (!error) co_return error;
+    tls_.reset();
+    const bool plain_http =
+        error.category() == asio::error::get_ssl_category() && ERR_GET_REASON(error.value()) == SSL_R_HTTP_REQUEST;
+    co_return plain_http ? asio::error::no_protocol_option : asio::error::connection_aborted;
+  }
+
   awaitable<ErrorCode> read_request(Parser& parser, bool first) {
-    expire_after(first ? kRequestTimeout : kKeepAliveTimeout);
+    if (!first) expire_after(kKeepAliveTimeout);
     ErrorCode error;
     if (buffer_.size() == 0) error = co_await read_more();
     if (error) co_return error;
@@ -102,40 +122,45 @@ class Connection {
         error = co_await read_more();
       } else if (!error && in_header && !parser.is_done() &&
                  boost::beast::iequals(parser.get()[http::field::expect], "100-continue")) {
-        send_if_possible("HTTP/1.1 100 Continue\r\n\r\n");
+        Outgoing go_on({.status = 100}, true);
+        error = co_await write(go_on, {});
       }
     }
     mid_request_ = false;
     co_return error;
   }
 
-  awaitable<ErrorCode> write(std::string_view head, std::string_view body = {}) {
+  /// Sends the next piece of a body, with the head before the first.
+  awaitable<ErrorCode> write(Outgoing& out, std::string_view piece, bool more = false) {
+    out.message.body() = {piece.empty() ? nullptr : const_cast<char*>(piece.data()), piece.size(), more};
     ErrorCode error;
     expire_after(kWriteTimeout);
-    if (!tls) {
-      const std::array<asio::const_buffer, 2> parts{asio::buffer(head.data(), head.size()),
-                                                    asio::buffer(body.data(), body.size())};
-      co_await asio::async_write(stream, parts, catching(error));
-      co_return error;
+    if (tls_) {
+      co_await http::async_write(*tls_, out.serializer, catching(error));
+    } else {
+      co_await http::async_write(stream, out.serializer, catching(error));
     }
-    while (!error && !(head.empty() && body.empty())) {
-      std::string_view& part = head.empty() ? body : head;
-      const TlsSession::Step step = tls->write(part);
-      part.remove_prefix(step.bytes);
-      error = co_await follow(step.state);
-    }
-    co_return error;
+    co_return error == http::error::need_buffer ? ErrorCode() : error;
   }
 
-  /// Sends a final response without waiting. It is lost if the socket's buffer is full.
-  void send_if_possible(const HttpResponse& last) { send_if_possible(head_of(last, false) + *last.body); }
+  awaitable<void> refuse(HttpResponse refusal) {
+    Outgoing out(refusal, false);
+    co_await write(out, *refusal.body);
+  }
+
+  /// After the last response, tells a client under TLS that nothing was cut off.
+  awaitable<void> finish() {
+    ErrorCode ignored;
+    expire_after(kDrainTimeout);
+    if (tls_) co_await tls_->async_shutdown(catching(ignored));
+  }
 
   // Closing with input unread would reset the connection, and the client would never see why it was refused.
   awaitable<void> reject(ErrorCode error) {
     const auto refusal = response_to(error);
-    if (!refusal) co_return;
-    send_if_possible(*refusal);
-    end_tls();
+    if (!refusal || !stream.is_open()) co_return;
+    co_await refuse(*refusal);
+    tls_.reset();
     ::shutdown(stream.native_handle(), SHUT_WR);
     expire_after(kDrainTimeout);
     error = {};
@@ -153,21 +178,21 @@ class Connection {
     co_await output_ready.async_wait(catching(cancelled));
   }
 
+  /// A request that has begun gets its answer first.
   void time_out() {
-    if (mid_request_) send_if_possible(problem_response(408, "bad_request", "a request must arrive within 10 s"));
-    close();
+    ErrorCode ignored;
+    if (!mid_request_) return close();
+    stream.cancel(ignored);
   }
 
   void close() {
     ErrorCode ignored;
-    end_tls();
     stream.close(ignored);
     output_ready.cancel();
   }
 
   Stream stream;
   Peer peer;
-  std::optional<TlsSession> tls;
   asio::steady_timer output_ready;
   Steady::time_point deadline = Steady::time_point::max();
   std::optional<HttpResponse> response;
@@ -187,45 +212,18 @@ class Connection {
     if (space.size() == 0) co_return http::error::buffer_overflow;
     ErrorCode error;
     std::size_t count = 0;
-    if (!tls) count = co_await stream.async_read_some(space, catching(error));
-    while (count == 0 && !error) {
-      const TlsSession::Step step = tls->read({static_cast<char*>(space.data()), space.size()});
-      count = step.bytes;
-      error = co_await follow(step.state);
+    if (Steady::now() >= deadline) {
+      error = asio::error::operation_aborted;  // The timer can cancel only a read that waits.
+    } else if (tls_) {
+      count = co_await tls_->async_read_some(space, catching(error));
+    } else {
+      count = co_await stream.async_read_some(space, catching(error));
     }
     buffer_.commit(count);
     co_return error;
   }
 
-  /// Waits for what a step of TLS asks. After one that is done, it gives the other connections their turn.
-  awaitable<ErrorCode> follow(TlsSession::State state) {
-    using State = TlsSession::State;
-    ErrorCode error;
-    if (state == State::done) {
-      co_await asio::post(stream.get_executor(), asio::use_awaitable);
-    } else if (state == State::wants_read || state == State::wants_write) {
-      const auto event = state == State::wants_read ? Stream::wait_read : Stream::wait_write;
-      co_await stream.async_wait(event, catching(error));
-    } else {
-      tls.reset();
-    }
-    if (!tls) error = state == State::plain_http ? asio::error::no_protocol_option : asio::error::connection_aborted;
-    co_return error;
-  }
-
-  void send_if_possible(std::string_view bytes) {
-    if (tls) {
-      tls->write(bytes);
-    } else {
-      ::send(stream.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    }
-  }
-
-  void end_tls() {
-    if (tls) tls->shut_down();
-    tls.reset();
-  }
-
+  std::optional<asio::ssl::stream<Stream&>> tls_;
   asio::steady_timer& deadline_timer_;
   boost::beast::flat_buffer buffer_{2 * std::size_t{kMaxHeaderBytes}};
   bool mid_request_ = false;

@@ -5,12 +5,13 @@
 #include <poll.h>
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 #include <map>
-#include <mutex>
 #include <set>
 #include <thread>
 
@@ -38,7 +39,7 @@ std::string_view view_of(boost::beast::string_view text) {
 
 HttpResponse busy(const Reason& detail) {
   HttpResponse response = problem_response(503, "unavailable", detail);
-  response.headers = "Retry-After: 5\r\n";
+  response.fields = {{"Retry-After", "5"}};
   return response;
 }
 
@@ -63,11 +64,7 @@ bool has_hung_up(int socket) {
 
 class Server::Impl {
  public:
-  Impl(std::vector<Listener> listeners, Handler handler) : handler_(std::move(handler)) {
-    for (Listener& listener : listeners) {
-      if (listener.via == ListenerKind::socket) users_.emplace();
-      asio::co_spawn(io_, accept(listener.socket.release(), listener.via, listener.tls), asio::detached);
-    }
+  explicit Impl(Handler handler) : handler_(std::move(handler)) {
     asio::co_spawn(io_, watch_deadlines(), asio::detached);
   }
 
@@ -88,9 +85,15 @@ class Server::Impl {
 
   void post(std::function<void()> task) { asio::post(io_, std::move(task)); }
 
-  void set_certificate(TlsIdentity identity) {
-    const std::lock_guard lock(identity_mutex_);
-    identity_ = std::move(identity);
+  void listen(Listener listener) {
+    asio::co_spawn(io_, accept(listener.socket.release(), listener.via, listener.tls), asio::detached);
+  }
+
+  void set_certificate(const TlsIdentity& identity) {
+    post([this, context = identity.context] {
+      SSL_CTX_up_ref(context.get());
+      tls_context_.emplace(context.get());
+    });
   }
 
   void broadcast(Render render, bool replaceable) {
@@ -101,6 +104,7 @@ class Server::Impl {
   awaitable<void> accept(int listener, ListenerKind via, bool tls) {
     Stream stream(io_, listener);
     asio::steady_timer pause(io_);
+    if (via == ListenerKind::socket) users_.emplace();
     for (ErrorCode error; !error;) {
       const int socket = ::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
       if (socket >= 0) {
@@ -119,7 +123,9 @@ class Server::Impl {
 
   void admit(const ConnectionPtr& connection, int& count) {
     if (count >= kMaxConnections) {
-      if (!connection->peer.tls) connection->send_if_possible(busy("too many connections are open: try again shortly"));
+      if (connection->peer.tls) return;
+      asio::co_spawn(io_, connection->refuse(busy(why::too_many_connections())),
+                     [connection](const std::exception_ptr&) { connection->close(); });
       return;
     }
     ++count;
@@ -153,14 +159,11 @@ class Server::Impl {
 
   awaitable<void> serve(ConnectionPtr connection) {
     if (connection->peer.via == ListenerKind::socket) co_await identify_user(connection);
-    if (connection->peer.tls) {
-      const std::lock_guard lock(identity_mutex_);
-      connection->tls.emplace(identity_, connection->stream.native_handle());
-    }
-    for (bool first = true, keep_alive = true; keep_alive; first = false) {
+    ErrorCode error = co_await connection->open(connection->peer.tls ? &tls_context_.value() : nullptr);
+    for (bool first = true; !error; first = false) {
       Parser parser;
-      const ErrorCode error = co_await connection->read_request(parser, first);
-      if (error) co_return co_await connection->reject(error);
+      error = co_await connection->read_request(parser, first);
+      if (error) break;
       const auto& message = parser.get();
       Handled outcome =
           handler_({view_of(message.method_string()), view_of(message.target()), view_of(message[http::field::host]),
@@ -171,13 +174,11 @@ class Server::Impl {
         connection->subscription = std::move(*subscription);
         co_return co_await stream_events(connection, message.method() == http::verb::head);
       }
-      if (const auto* deferred = std::get_if<Deferred>(&outcome)) {
-        (*deferred)(responder(connection));
-        while (!connection->response) co_await connection->wait_for_output();
-        outcome = *std::exchange(connection->response, std::nullopt);
-      }
-      keep_alive = co_await write_response(*connection, std::get<HttpResponse>(outcome), message);
+      if (const auto* deferred = std::get_if<Deferred>(&outcome)) outcome = co_await wait_for(connection, *deferred);
+      const bool keep_alive = co_await write_response(connection, std::get<HttpResponse>(outcome), message);
+      if (!keep_alive) co_return;
     }
+    co_await connection->reject(error);
   }
 
   awaitable<void> identify_user(ConnectionPtr connection) {
@@ -198,37 +199,43 @@ class Server::Impl {
   }
 
   // The socket stays open until the response is there.
-  Respond responder(const ConnectionPtr& connection) {
-    return {[this, weak = std::weak_ptr(connection)](HttpResponse response) { waker(weak, std::move(response))(); },
-            [socket = connection->stream.native_handle()] { return has_hung_up(socket); }};
+  awaitable<HttpResponse> wait_for(ConnectionPtr connection, Deferred deferred) {
+    deferred({[this, weak = std::weak_ptr(connection)](HttpResponse response) { waker(weak, std::move(response))(); },
+              [socket = connection->stream.native_handle()] { return has_hung_up(socket); }});
+    while (!connection->response) co_await connection->wait_for_output();
+    co_return *std::exchange(connection->response, std::nullopt);
   }
 
   /// Says whether the connection can take another request.
-  awaitable<bool> write_response(Connection& connection, HttpResponse& response, const Parser::value_type& request) {
+  awaitable<bool> write_response(ConnectionPtr connection, HttpResponse& response, const Parser::value_type& request) {
     const auto large_bytes = [&] {
       return response.body && !response.cached && response.body->size() > kMaxBodyBytes ? response.body->size() : 0;
     };
     // The answer to a change is never refused, since the change is made.
     if (large_bytes() > 0 && unsent_bytes_ > kMaxUnsentBytes && request.method() == http::verb::get) {
-      response = busy("too many large responses wait for slow clients");
+      response = busy(why::too_many_large_responses());
     }
-    const std::string head = head_of(response, request.keep_alive());
+    Outgoing out(response, request.keep_alive(), request.version());
     std::string_view body;
     if (response.body && request.method() != http::verb::head) body = *response.body;
     unsent_bytes_ += large_bytes();
-    const ErrorCode error = co_await connection.write(head, body);
+    const ErrorCode error = co_await connection->write(out, body);
     unsent_bytes_ -= large_bytes();
+    if (!error && !request.keep_alive()) co_await connection->finish();
     co_return request.keep_alive() && !error;
   }
 
   awaitable<void> stream_events(ConnectionPtr connection, bool head_only) {
-    if (subscribers_.size() >= kMaxSubscribers)
-      co_return connection->send_if_possible(busy("too many streams are open"));
+    if (subscribers_.size() >= kMaxSubscribers) co_return co_await connection->refuse(busy(why::too_many_streams()));
     ::setsockopt(connection->stream.native_handle(), SOL_SOCKET, SO_SNDBUF, &kStreamBufferBytes,
                  sizeof kStreamBufferBytes);
-    std::string opening = head_of({.content_type = "text/event-stream"}, false);
-    if (!head_only) opening += std::exchange(connection->subscription.first_message, {});
-    connection->messages.emplace_back(std::make_shared<std::string>(std::move(opening)), false);
+    Outgoing out({.content_type = "text/event-stream"}, false);
+    if (head_only) {
+      co_await connection->write(out, {});
+      co_return;
+    }
+    connection->messages.emplace_back(std::make_shared<std::string>(std::move(connection->subscription.first_message)),
+                                      false);
     subscribers_.insert(connection);
     has_subscribers_ = true;
     // A subscriber has nothing more to say, so anything readable is its leaving.
@@ -241,8 +248,7 @@ class Server::Impl {
       }
       const Text message = std::move(connection->messages.front().first);
       connection->messages.pop_front();
-      error = co_await connection->write(*message);
-      if (head_only) break;
+      error = co_await connection->write(out, *message, true);
     }
   }
 
@@ -267,8 +273,7 @@ class Server::Impl {
   asio::io_context io_{1};
   asio::steady_timer deadline_timer_{io_};
   std::optional<LocalUsers> users_;
-  std::mutex identity_mutex_;
-  TlsIdentity identity_;
+  std::optional<asio::ssl::context> tls_context_;
   std::set<ConnectionPtr> connections_;
   std::set<ConnectionPtr> subscribers_;
   std::size_t unsent_bytes_ = 0;
@@ -276,8 +281,7 @@ class Server::Impl {
   std::thread thread_;
 };
 
-Server::Server(std::vector<Listener> listeners, Handler handler)
-    : impl_(std::make_unique<Impl>(std::move(listeners), std::move(handler))) {}
+Server::Server(Handler handler) : impl_(std::make_unique<Impl>(std::move(handler))) {}
 
 Server::~Server() = default;
 
@@ -293,8 +297,12 @@ void Server::broadcast(Render render, bool replaceable) {
   impl_->broadcast(std::move(render), replaceable);
 }
 
-void Server::set_certificate(TlsIdentity identity) {
-  impl_->set_certificate(std::move(identity));
+void Server::listen(Listener listener) {
+  impl_->listen(std::move(listener));
+}
+
+void Server::set_certificate(const TlsIdentity& identity) {
+  impl_->set_certificate(identity);
 }
 
 void Server::post(std::function<void()> task) {

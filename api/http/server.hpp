@@ -3,7 +3,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "api/http/listener.hpp"
 #include "api/http/message.hpp"
@@ -19,7 +18,7 @@ class Server {
   /// Gives a whole server-sent event. Runs on the server's thread, and only for an audience that is there.
   using Render = std::function<std::string(bool sees_names)>;
 
-  Server(std::vector<Listener> listeners, Handler handler);
+  explicit Server(Handler handler);
   ~Server();
 
   void start();
@@ -28,8 +27,10 @@ class Server {
   /// Sends to every subscriber, from any thread. One that lags gets only the newest of the `replaceable` messages.
   void broadcast(Render render, bool replaceable);
 
-  /// For later connections, from any thread. A listener with TLS needs one before start().
-  void set_certificate(TlsIdentity identity);
+  /// From any thread, before or after start(). A listener with TLS needs a certificate first.
+  void listen(Listener listener);
+  /// For later connections, from any thread.
+  void set_certificate(const TlsIdentity& identity);
 
   /// Runs `task` on the server's thread.
   void post(std::function<void()> task);

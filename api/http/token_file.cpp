@@ -16,6 +16,7 @@
 #include "api/http/local_users.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -75,8 +76,8 @@ Result<NamedToken> parse_named_token(const std::string& name, const Json& table)
 
 Status load_named_tokens(std::vector<NamedToken> tokens, AccessRules& rules) {
   Status first_failure;
-  const auto fail = [&](const NamedToken& token, std::string_view why) {
-    if (first_failure) first_failure = bad_input(fmt::format("token {} is not accepted: {}", token.name, why));
+  const auto fail = [&](const NamedToken& token, const std::string& cause) {
+    if (first_failure) first_failure = bad_input(why::token_rejected(token.name, cause));
   };
   for (NamedToken& token : tokens) {
     const auto secret = load_token(token.file);

@@ -6,16 +6,16 @@
 #include "api/routes/table.hpp"
 #include "api/routes/views.hpp"
 #include "common/text.hpp"
+#include "protocol/wording/service.hpp"
 #include "web/assets.hpp"
 
 namespace gpuwatt {
 namespace {
 
 constexpr Duration kCertificateNotice = 14 * 24h;
-constexpr const char* kPageHeaders =
-    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'\r\nReferrer-Policy: "
-    "no-referrer\r\nVary: Accept-Encoding\r\n";
+constexpr const char* kPagePolicy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// What stands for the pattern's *, if the path matches.
 std::optional<std::string> match(std::string_view pattern, const std::vector<std::string>& segments) {
@@ -36,7 +36,7 @@ bool accepts_gzip(std::string_view accept_encoding) {
 HttpResponse page_or_refusal(const HttpRequest& request, const Target& target, std::vector<std::string_view> allowed) {
   const std::string path = fmt::format("/{}", fmt::join(target.segments, "/"));
   if (request.peer.via == ListenerKind::metrics && allowed.empty()) {
-    return problem_response(404, "not_found", "this port serves /metrics and /healthz alone");
+    return problem_response(404, "not_found", why::metrics_port_only());
   }
   for (const web::Asset& asset : web::assets()) {
     if (asset.path != path) continue;
@@ -44,17 +44,17 @@ HttpResponse page_or_refusal(const HttpRequest& request, const Target& target, s
     if (request.method != "GET" && request.method != "HEAD") break;
     const bool gzipped = !asset.gzipped.empty() && accepts_gzip(request.accept_encoding);
     HttpResponse response = text_response(asset.content_type, std::string(gzipped ? asset.gzipped : asset.bytes));
-    response.headers = fmt::format("{}{}", kPageHeaders, gzipped ? "Content-Encoding: gzip\r\n" : "");
+    response.fields = {
+        {"Content-Security-Policy", kPagePolicy}, {"Referrer-Policy", "no-referrer"}, {"Vary", "Accept-Encoding"}};
+    if (gzipped) response.fields.emplace_back("Content-Encoding", "gzip");
     return response;
   }
-  if (allowed.empty()) {
-    return problem_response(404, "not_found",
-                            fmt::format("there is no {}: /api/v1/openapi.json lists the routes", quote(path)));
-  }
-  HttpResponse response = problem_response(405, "method_not_allowed",
-                                           fmt::format("{} takes {}, not {}: with curl, name the method with -X",
-                                                       quote(path), fmt::join(allowed, ", "), quote(request.method)));
-  response.headers = fmt::format("Allow: {}\r\n", fmt::join(allowed, ", "));
+  if (allowed.empty()) return problem_response(404, "not_found", why::no_such_route(quote(path)));
+  const std::string methods = fmt::format("{}", fmt::join(allowed, ", "));
+  HttpResponse response =
+      problem_response(405, "method_not_allowed", why::method_not_allowed(quote(path), methods, quote(request.method)),
+                       "with curl, name the method with -X");
+  response.fields = {{"Allow", methods}};
   return response;
 }
 
@@ -132,8 +132,7 @@ std::vector<Problem> Api::problems(const Snapshot& snapshot) const {
   if (const auto end = current->certificate_ends; end && *end - Instant::now().wall < kCertificateNotice) {
     const bool ended = *end <= Instant::now().wall;
     all.push_back({ended ? ProblemCode::tls_expired : ProblemCode::tls_expiring,
-                   fmt::format("the TLS certificate {} at {}: renew it, and reload", ended ? "expired" : "expires",
-                               format_time(*end))});
+                   (ended ? why::tls_expired : why::tls_expiring)(format_time(*end))});
   }
   return all;
 }
@@ -144,12 +143,8 @@ Handled Api::handle(const HttpRequest& request) {
 
 Handled Api::route(const HttpRequest& request) {
   const auto current = settings();
-  if (!host_allowed(request, current->access)) {
-    return problem_response(
-        403, "forbidden",
-        fmt::format("the Host {} is not this machine: use localhost, or add the name to allowed_hosts",
-                    quote(request.host)));
-  }
+  if (!host_allowed(request, current->access))
+    return problem_response(403, "forbidden", why::host_not_allowed(quote(request.host)));
   const auto target = parse_target(request.target);
   if (!target) return rendered(problem_response(target.error()), false);
 

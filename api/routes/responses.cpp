@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "common/text.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt {
 
@@ -19,7 +20,7 @@ HttpResponse rendered(HttpResponse response, bool sees_names) {
 
 HttpResponse internal_error_response(const std::exception& error) {
   spdlog::error("a request failed: {}", printable(error.what()));
-  return problem_response(500, "internal_error", "the daemon failed on this request; its log has the cause");
+  return problem_response(500, "internal_error", why::request_failed());
 }
 
 ErrorReply error_reply(const Refusal& refusal) {

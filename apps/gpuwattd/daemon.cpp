@@ -103,9 +103,9 @@ Result<std::unique_ptr<Daemon>> Daemon::start(Config config) {
                            *self.history_);
   self.accounting_.emplace(*self.history_, *self.controller_, *self.prices_, accounting_settings(settings));
   self.api_.emplace(*self.controller_, *self.history_, *self.accounting_, *self.notifier_, self.api_settings_);
-  self.server_.emplace(*std::move(listeners),
-                       [&self](const HttpRequest& request) { return self.api_->handle(request); });
+  self.server_.emplace([&self](const HttpRequest& request) { return self.api_->handle(request); });
   if (settings.certificate) self.server_->set_certificate(*settings.certificate);
+  for (Listener& listener : *listeners) self.server_->listen(std::move(listener));
   const auto on_event = [&self](const Event& event) { self.on_event(event); };
   const auto on_reading = [meter = self.accounting_->meter](const Gpu& gpu, Duration uptime, const Reading& reading) {
     meter->add(gpu, uptime, reading);

@@ -39,7 +39,7 @@ programs_start() {
 prefer_system_libraries() {
   for folder in "$prefix"/lib/gpuwatt/fallback/*; do
     mv "$folder" "$folder.aside"
-    if warnings=$(LD_PRELOAD="libcurl.so.4 libssl.so.3" programs_start "$prefix" 2>&1) && [ -z "$warnings" ]; then
+    if warnings=$(LD_PRELOAD=libcurl.so.4 programs_start "$prefix" 2>&1) && [ -z "$warnings" ]; then
       rm -r "$folder.aside"
     else
       mv "$folder.aside" "$folder"

@@ -4,7 +4,7 @@ from machine import package, run
 
 # What Fedora has under the same names.
 SYSTEM_LIBRARIES = {"ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6",
-                    "libsystemd.so.0", "libcurl.so.4", "libssl.so.3"}
+                    "libsystemd.so.0", "libcurl.so.4", "libssl.so.3", "libcrypto.so.3"}
 
 
 def test_it_requires_only_libraries_that_fedora_has_and_offers_none():
@@ -12,7 +12,7 @@ def test_it_requires_only_libraries_that_fedora_has_and_offers_none():
 
     def libraries(kind):
         return {line.split("(")[0] for line in run("rpm", "-qp", kind, str(rpm)).stdout.splitlines() if ".so" in line}
-    assert {"libc.so.6", "libcurl.so.4"} <= libraries("--requires") <= SYSTEM_LIBRARIES
+    assert {"libc.so.6", "libcurl.so.4", "libssl.so.3"} <= libraries("--requires") <= SYSTEM_LIBRARIES
     assert libraries("--provides") == set()
 
 

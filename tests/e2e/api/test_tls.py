@@ -7,7 +7,6 @@ import socket
 import ssl
 import subprocess
 import urllib.request
-from pathlib import Path
 
 import pytest
 import yaml
@@ -111,10 +110,6 @@ def test_the_command_verifies_the_certificate(daemon, certify):
     assert daemon.cap()["watts"] == 300
     assert cap(host, "--ca-file", daemon.certificate).returncode == 0
     assert daemon.cap()["watts"] == 210
-
-
-def test_openssl_is_not_loaded_without_a_certificate(start_daemon):
-    assert "libssl" not in Path(f"/proc/{start_daemon().process.pid}/maps").read_text()
 
 
 def test_prometheus_scrapes_over_tls_with_a_read_token(daemon, need, tmp_path):
