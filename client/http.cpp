@@ -46,7 +46,7 @@ TransferError transfer_error(const Transfer& transfer, CURLcode code, const Daem
     case CURLE_WEIRD_SERVER_REPLY:
       return {true, "the reply is not valid HTTP"};
     case CURLE_WRITE_ERROR:
-      return {true, "the reply is too large"};
+      return {true, "the reply is too large, or could not be written"};
     default:
       return {sent_bytes > 0,
               error_number != 0 ? errno_text(static_cast<int>(error_number)) : libcurl()->strerror(code)};
@@ -69,7 +69,13 @@ Result<RawReply, TransferError> send_http(const DaemonAddress& address, const Ra
   transfer.set(CURLOPT_OPENSOCKETFUNCTION, open_socket);
   transfer.set(CURLOPT_ERRORBUFFER, detail.data());
   transfer.set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(std::min(timeout, kConnectTimeout).count()));
-  transfer.set(CURLOPT_TIMEOUT_MS, static_cast<long>(std::min<Duration>(timeout, 24h).count()));
+  timeout = std::min<Duration>(timeout, 24h);
+  if (request.on_body) {
+    transfer.set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    transfer.set(CURLOPT_LOW_SPEED_TIME, static_cast<long>(std::chrono::ceil<std::chrono::seconds>(timeout).count()));
+  } else {
+    transfer.set(CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
+  }
   if (!request.token.empty()) {
     transfer.set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     transfer.set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
@@ -82,8 +88,10 @@ Result<RawReply, TransferError> send_http(const DaemonAddress& address, const Ra
   }
 
   RawReply reply;
-  const CURLcode code =
-      transfer.perform([&](std::string_view piece) { return reply.body.append(piece).size() <= kMaxReplyBytes; });
+  const CURLcode code = transfer.perform([&](std::string_view piece) {
+    if (request.on_body && transfer.info(CURLINFO_RESPONSE_CODE) / 100 == 2) return request.on_body(piece);
+    return reply.body.append(piece).size() <= kMaxReplyBytes;
+  });
   if (code != CURLE_OK) return transfer_error(transfer, code, address, detail.data());
   reply.status = static_cast<int>(transfer.info(CURLINFO_RESPONSE_CODE));
   return reply;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "client/address.hpp"
@@ -13,6 +14,9 @@ struct RawRequest {
   std::string body;
   std::string token;
   std::string if_match;
+  /// Takes a 2xx reply's body piece by piece, in place of RawReply::body; false ends the transfer. The timeout then
+  /// counts silence alone.
+  std::function<bool(std::string_view)> on_body;
 };
 
 struct RawReply {

@@ -76,7 +76,9 @@ Result<Listener> listen_on(const Endpoint& endpoint) {
   }
 
   Descriptor socket(::socket(chosen->ai_family, kSocketFlags, 0));
+  if (!socket && errno == EAFNOSUPPORT && endpoint.host == "::") return listen_on({"0.0.0.0", endpoint.port});
   if (!socket) return failure(errno_text(errno));
+  if (chosen->ai_family == AF_INET6) set_socket_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
   set_socket_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   set_socket_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   set_socket_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);  // The daemon starts before the network has addresses.
@@ -99,7 +101,7 @@ Result<Listener> listen_on_socket(const std::string& path) {
       return bad_input(fmt::format("cannot listen on {}: it exists, and is no socket", path));
     const Descriptor probe(::socket(AF_UNIX, kSocketFlags, 0));
     if (::connect(probe.get(), generic, sizeof address) == 0 || errno == EAGAIN) {
-      return Error{Fault::system, fmt::format("cannot listen on {}: another gpuwattd does", path)};
+      return Error{Fault::conflict, fmt::format("cannot listen on {}: another gpuwattd does", path)};
     }
     ::unlink(path.c_str());
   }
@@ -113,7 +115,9 @@ Result<Listener> listen_on_socket(const std::string& path) {
 }
 
 std::string peer_address(int socket) {
-  return endpoint_of(socket, ::getpeername).host;
+  constexpr std::string_view kMappedIpv4 = "::ffff:";
+  const std::string host = endpoint_of(socket, ::getpeername).host;
+  return host.starts_with(kMappedIpv4) && host.find('.') != std::string::npos ? host.substr(kMappedIpv4.size()) : host;
 }
 
 }  // namespace gpuwatt

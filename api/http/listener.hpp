@@ -28,9 +28,11 @@ struct Listener {
   bool tls = false;
 };
 
+/// "[::]" takes IPv4 too, and that alone where the kernel has no IPv6.
 Result<Listener> listen_on(const Endpoint& endpoint);
 
-/// Anyone may connect, and is then told apart by credentials. A socket that nobody listens on is replaced.
+/// Anyone may connect, and is then told apart by credentials. A socket that nobody listens on is replaced; one that is
+/// in use gives Fault::conflict.
 Result<Listener> listen_on_socket(const std::string& path);
 
 /// Of an accepted TCP connection, without the port.

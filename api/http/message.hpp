@@ -38,6 +38,9 @@ struct HttpRequest {
   const Peer& peer;
 };
 
+struct Respond;
+using Deferred = std::function<void(Respond)>;
+
 struct HttpResponse {
   int status = 200;
   std::string_view content_type;  ///< Of static storage.
@@ -47,6 +50,9 @@ struct HttpResponse {
   /// Until the router calls it, this stands for a body that depends on who reads it.
   std::function<std::string(bool sees_names)> render;
   bool cached = false;  ///< The body is shared with a cache, so a slow reader of it costs no memory.
+  /// For a body in pieces. It is called once this piece is written, and answers with the next as a response's body,
+  /// whose own `rest` goes on. A status other than 200 breaks the connection off.
+  Deferred rest;
 };
 
 /// The way back to a client that waits. For any thread.
@@ -54,12 +60,12 @@ struct Respond {
   std::function<void(HttpResponse)> send;  ///< To be called once.
   std::function<bool()> client_left;       ///< Also true of a client that has only shut its sending side.
 };
-using Deferred = std::function<void(Respond)>;
 
 /// Turns the connection into a stream of server-sent events.
 struct Subscription {
   bool sees_names = false;
   std::string first_message;
+  std::string pool;               ///< Each has its own limit, so that no crowd keeps out one who may do more.
   std::function<bool()> revoked;  ///< Asked before each message.
 };
 

@@ -28,7 +28,7 @@ constexpr std::size_t kMaxUnsentBytes = 32 * kMebibyte;  // Of large responses, 
 constexpr int kStreamBufferBytes = 64 * kKibibyte;
 // For each listener, and again for trusted peers, so that no crowd locks them out.
 constexpr int kMaxConnections = 512;
-constexpr std::size_t kMaxSubscribers = 64;
+constexpr int kMaxSubscribers = 64;  // In each pool.
 constexpr std::size_t kMaxQueuedMessages = 256;
 constexpr Duration kMinDeadlineCheckGap = 250ms;
 constexpr Duration kNameLookupTimeout = 1s;
@@ -215,18 +215,30 @@ class Server::Impl {
     if (large_bytes() > 0 && unsent_bytes_ > kMaxUnsentBytes && request.method() == http::verb::get) {
       response = busy(why::too_many_large_responses());
     }
-    Outgoing out(response, request.keep_alive(), request.version());
-    std::string_view body;
-    if (response.body && request.method() != http::verb::head) body = *response.body;
-    unsent_bytes_ += large_bytes();
-    const ErrorCode error = co_await connection->write(out, body);
-    unsent_bytes_ -= large_bytes();
-    if (!error && !request.keep_alive()) co_await connection->finish();
-    co_return request.keep_alive() && !error;
+    const bool head_only = request.method() == http::verb::head;
+    const bool chunked = response.rest && request.version() >= 11;
+    const bool keep_alive = request.keep_alive() && (chunked || !response.rest);
+    Outgoing out(response, keep_alive, request.version());
+    if (head_only) response = {};
+    if (chunked && !head_only) out.message.chunked(true);
+    for (;;) {
+      const std::string_view piece = response.body ? std::string_view(*response.body) : std::string_view();
+      unsent_bytes_ += large_bytes();
+      const ErrorCode error = co_await connection->write(out, piece, response.rest != nullptr);
+      unsent_bytes_ -= large_bytes();
+      if (error) co_return false;
+      if (!response.rest) break;
+      response = co_await wait_for(connection, response.rest);
+      if (response.status != 200) co_return false;
+    }
+    if (!keep_alive) co_await connection->finish();
+    co_return keep_alive;
   }
 
   awaitable<void> stream_events(ConnectionPtr connection, bool head_only) {
-    if (subscribers_.size() >= kMaxSubscribers) co_return co_await connection->refuse(busy(why::too_many_streams()));
+    const auto in_pool = [&](const auto& other) { return other->subscription.pool == connection->subscription.pool; };
+    if (std::ranges::count_if(subscribers_, in_pool) >= kMaxSubscribers)
+      co_return co_await connection->refuse(busy(why::too_many_streams()));
     ::setsockopt(connection->stream.native_handle(), SOL_SOCKET, SO_SNDBUF, &kStreamBufferBytes,
                  sizeof kStreamBufferBytes);
     Outgoing out({.content_type = "text/event-stream"}, false);

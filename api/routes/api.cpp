@@ -58,17 +58,25 @@ HttpResponse page_or_refusal(const HttpRequest& request, const Target& target, s
   return response;
 }
 
-/// Fixes who the outcome is for. Every response passes through here.
-Handled addressed(Handled outcome, bool sees_names) {
-  if (auto* response = std::get_if<HttpResponse>(&outcome)) return rendered(std::move(*response), sees_names);
-  auto* deferred = std::get_if<Deferred>(&outcome);
-  if (deferred == nullptr) return outcome;
-  return Deferred([start = std::move(*deferred), sees_names](const Respond& respond) {
+Deferred addressed(Deferred start, bool sees_names);
+
+/// Fixes who the response is for. Every one passes through here.
+HttpResponse addressed(HttpResponse response, bool sees_names) {
+  if (response.rest) response.rest = addressed(std::move(response.rest), sees_names);
+  return rendered(std::move(response), sees_names);
+}
+
+Deferred addressed(Deferred start, bool sees_names) {
+  return [start = std::move(start), sees_names](const Respond& respond) {
     const auto send = [respond, sees_names](HttpResponse response) {
-      respond.send(guarded([&] { return rendered(std::move(response), sees_names); }));
+      respond.send(guarded([&] { return addressed(std::move(response), sees_names); }));
     };
     start({send, respond.client_left});
-  });
+  };
+}
+
+Subscription addressed(Subscription subscription, bool /*sees_names*/) {
+  return subscription;
 }
 
 }  // namespace
@@ -164,7 +172,9 @@ Handled Api::route(const HttpRequest& request) {
     if (in_api && query.error()) return rendered(problem_response(*query.error()), false);
     auto outcome =
         route.handler({*this, current, controller.snapshot(), grant, *subject, query, request.body, request});
-    return addressed(outcome ? *std::move(outcome) : problem_response(outcome.error()), grant.sees_names());
+    if (!outcome) return addressed(problem_response(outcome.error()), grant.sees_names());
+    return std::visit([&](auto& handled) -> Handled { return addressed(std::move(handled), grant.sees_names()); },
+                      *outcome);
   }
   return page_or_refusal(request, *target, std::move(allowed));
 }

@@ -54,7 +54,8 @@ Routed get_stream(const Call& call) {
     return grant_for(again, api.settings()->access).role < role;
   };
   const bool sees_names = call.grant.sees_names();
-  return Handled(Subscription{sees_names, Api::gpus_message(*call.snapshot, sees_names), revoked});
+  const std::string pool = call.grant.by_token ? call.grant.owner : std::string(name_of(call.grant.role));
+  return Handled(Subscription{sees_names, Api::gpus_message(*call.snapshot, sees_names), pool, revoked});
 }
 
 Routed get_openapi(const Call& /*call*/) {

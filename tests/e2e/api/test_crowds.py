@@ -103,6 +103,8 @@ def test_stream_readers_that_never_read_are_dropped(crowd):
     before = crowd.open_descriptors()
     readers = [crowd.connect(request("GET /api/v1/stream")) for _ in range(200)]
     assert sorted(status_of(reader) for reader in readers) == [200] * 64 + [503] * 136
+    admin = crowd.connect(request("GET /api/v1/stream", f"Authorization: Bearer {crowd.daemon.token}\r\n"))
+    assert status_of(admin) == 200
     crowd.assert_harmless(8 * MIB)
     wait_for(lambda: crowd.open_descriptors() <= before + 2, "the readers to be dropped", timeout=60, every=0.2)
     crowd.assert_harmless(8 * MIB)
