@@ -63,7 +63,6 @@ struct Outgoing {
       message.insert(http::field::content_type, {type.data(), type.size()});
     if (response.body && !response.rest) message.content_length(response.body->size());
     for (const auto& [name, value] : response.fields) message.insert(name, value);
-    if (!response.headers.empty()) message.insert("ETag", response.headers.substr(6, response.headers.size() - 8));
     if (!keep_alive || version < 11) message.keep_alive(keep_alive);
   }
 

@@ -45,7 +45,6 @@ struct HttpResponse {
   int status = 200;
   std::string_view content_type;  ///< Of static storage.
   std::shared_ptr<const std::string> body;
-  std::string headers;
   std::vector<std::pair<const char*, std::string>> fields;  ///< Further header fields.
   /// Until the router calls it, this stands for a body that depends on who reads it.
   std::function<std::string(bool sees_names)> render;
