@@ -15,7 +15,7 @@ MAY_INCLUDE = {
     "daemon/work/": BASE,
     "daemon/tuning/": BASE,
     "daemon/policy/": (*BASE, "daemon/tuning/"),
-    "daemon/state/": BASE,
+    "daemon/state/": (*BASE, "daemon/policy/"),
     "daemon/history/": BASE,
     "daemon/control/": CONTROL,
     "daemon/accounting/": CONTROL,
