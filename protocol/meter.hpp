@@ -5,14 +5,29 @@
 #include <string>
 #include <vector>
 
+#include "common/json_fields.hpp"
 #include "protocol/fields.hpp"
 
 namespace gpuwatt {
 
+inline constexpr double kMaxClockSeconds = 1e10;
+
 struct WindowRequest {
   double start_seconds = 0;
   double end_seconds = 0;
-  bool fast = false;  ///< Has the cards' power read often for the next few seconds.
+  bool fast = false;       ///< Has the cards' power read often for the next few seconds.
+  std::vector<Json> gpus;  ///< Ids or indexes.
+
+  GPUWATT_FIELDS(start_seconds, end_seconds, fast, gpus)
+  GPUWATT_RULES({"start_seconds", -kMaxClockSeconds, kMaxClockSeconds, true},
+                {"end_seconds", -kMaxClockSeconds, kMaxClockSeconds, true}, {.key = "gpus", .min = 1, .required = true})
+};
+
+struct MeterRequest {
+  std::vector<WindowRequest> windows;
+
+  GPUWATT_FIELDS(windows)
+  GPUWATT_RULES({.key = "windows", .required = true})
 };
 
 /// Time that is neither metered nor resting is unknown.

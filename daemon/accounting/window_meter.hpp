@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "daemon/accounting/energy_trace.hpp"
+#include "collectors/energy_trace.hpp"
 #include "daemon/control/controller.hpp"
 
 namespace gpuwatt {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <vector>
+#include <cstddef>
+#include <utility>
 
 namespace gpuwatt::measure {
 
 /// Bounds the memory of a job that runs for weeks. The entries have a `time` and running totals, so dropping some
 /// loses detail but changes no sum. The first entry and the recent ones stay; those between are spaced evenly.
-template <typename Entry>
-void downsample(std::vector<Entry>& entries) {
+void downsample(auto& entries) {
   constexpr std::size_t kMax = 32768;
   constexpr std::size_t kRecent = 8192;
   if (entries.size() < kMax) return;

@@ -77,13 +77,13 @@ double remove_pauses(std::vector<Interval>& intervals) {
   return paused_seconds;
 }
 
-std::optional<Energy> total_energy(const PowerLogs& logs, double from, double to) {
-  Energy sum;
+std::optional<EnergyTotals> total_energy(const PowerLogs& logs, double from, double to) {
+  EnergyTotals sum;
   for (const PowerLog* log : logs) {
     const auto energy = log->energy(from, to);
-    sum = {sum.joules + energy.joules, std::max(sum.seconds, energy.seconds)};
+    sum = {sum.joules + energy.joules, std::max(sum.metered_seconds, energy.metered_seconds)};
   }
-  return sum.seconds > 0 ? std::optional(sum) : std::nullopt;
+  return sum.metered_seconds > 0 ? std::optional(sum) : std::nullopt;
 }
 
 std::optional<double> mean_watts(std::span<const Interval> intervals, const PowerLogs& logs, double min_share) {
@@ -95,7 +95,7 @@ std::optional<double> mean_watts(std::span<const Interval> intervals, const Powe
     for (const auto& interval : intervals) {
       const auto energy = log->energy(interval.from, interval.to);
       joules += energy.joules;
-      known_seconds += energy.seconds + (logs.size() > 1 ? energy.resting_seconds : 0);
+      known_seconds += energy.metered_seconds + (logs.size() > 1 ? energy.resting_seconds : 0);
       seconds += interval.seconds();
     }
     if (known_seconds <= 0) continue;

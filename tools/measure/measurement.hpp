@@ -33,7 +33,7 @@ Measurement measure_intervals(std::span<const Interval> intervals, const PowerLo
 double remove_pauses(std::vector<Interval>& intervals);
 
 /// The cards' joules, and the seconds of the card that was read longest. Empty if nothing is known.
-std::optional<Energy> total_energy(const PowerLogs& logs, double from, double to);
+std::optional<EnergyTotals> total_energy(const PowerLogs& logs, double from, double to);
 
 /// The sum of each card's mean. Among several, a card adds nothing while it rests, or if it has no readings at all.
 /// Empty if one that has readings is known for less than `min_share` of the time.

@@ -14,19 +14,18 @@ Signals::Signals() {
     struct sigaction action {};
     if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) sigaddset(&caught, signal);
   }
-  sigset_t blocked = caught;
-  sigaddset(&blocked, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &blocked, &original_mask_);
+  sigaddset(&caught, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &caught, &original_mask_);
   thread_ = std::jthread([this, caught](const std::stop_token& stop) {
+    const std::stop_callback wake(stop, [thread = pthread_self()] { pthread_kill(thread, SIGPIPE); });
     while (!stop.stop_requested()) catch_one(caught);
   });
 }
 
 void Signals::catch_one(const sigset_t& caught) {
-  const timespec wait{.tv_nsec = 50'000'000};
   siginfo_t info{};
-  const int signal = sigtimedwait(&caught, &info, &wait);
-  if (signal < 0) return;
+  const int signal = sigwaitinfo(&caught, &info);
+  if (signal < 0 || signal == SIGPIPE) return;
   if (received_ == 0 && signal != SIGUSR1 && signal != SIGUSR2) received_ = signal;
   const bool from_keyboard = info.si_code == SI_KERNEL && signal != SIGHUP;
   const std::lock_guard lock(mutex_);

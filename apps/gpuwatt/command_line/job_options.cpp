@@ -2,27 +2,26 @@
 
 #include <fmt/format.h>
 
+#include "apps/gpuwatt/command_line/options.hpp"
+#include "client/gpus.hpp"
 #include "common/text.hpp"
-#include "tools/measure/gpu_list.hpp"
 #include "tools/measure/job/process.hpp"
 #include "tools/measure/job/visible_gpus.hpp"
 
 namespace gpuwatt::cli {
 
 Option job_gpus_option() {
-  return value_option(
-      "--gpu", "GPU",
-      "Cards by index or id, with commas, or all; by default those of HIP_VISIBLE_DEVICES and its like");
+  return gpus_option("by default those of HIP_VISIBLE_DEVICES and its like");
 }
 
 Result<std::vector<GpuStatus>> select_job_gpus(const Arguments& arguments, measure::Context& context, bool sets_caps) {
   const auto gpus = context.meter->gpus();
   if (gpus.empty()) return Error{Fault::not_found, "found no GPU to measure; `gpuwatt doctor` says why"};
-  if (const auto wanted = arguments.value("--gpu")) return measure::select_gpus(gpus, *wanted);
+  if (arguments.has("--gpu")) return select_gpus(gpus, arguments.list("--gpu"));
   const auto visible = measure::visible_gpus(gpus, measure::gpu_variables(arguments.trailing()));
-  if (visible && !visible->empty()) return sets_caps ? measure::discrete_gpus(*visible) : *visible;
+  if (visible && !visible->empty()) return sets_caps ? discrete_cards(*visible) : *visible;
 
-  auto chosen = measure::discrete_gpus(measure::accessible_gpus(gpus));
+  auto chosen = discrete_cards(measure::accessible_gpus(gpus));
   const std::string cause = visible ? "nothing says which cards the job uses" : visible.error().message();
   if (sets_caps && chosen.size() > 1) {
     const auto gpu = select_gpu(chosen, std::nullopt, GpuNeed::settable);

@@ -50,16 +50,6 @@ double OptionReader::percent(std::string_view name) {
   return number.value_or(0) / 100;
 }
 
-measure::JobOptions OptionReader::job() {
-  const auto pattern = arguments_.value("--progress");
-  if (!pattern) return {arguments_.trailing()};
-  auto reader = accept(measure::ProgressReader::make(*pattern));
-  const auto unit = arguments_.value("--unit").value_or("steps");
-  fail_if(unit.empty() || unit.size() > 32 || printable(unit) != unit,
-          "--unit takes a word of at most 32 characters, such as tokens");
-  return {arguments_.trailing(), std::move(reader), unit};
-}
-
 measure::GeneratorOptions OptionReader::generator() {
   measure::GeneratorOptions options{.workload = *arguments_.value("--workload"),
                                     .kernels = enum_named<Kernels>(*arguments_.value("--kernels")),

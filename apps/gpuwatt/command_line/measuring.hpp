@@ -22,8 +22,6 @@ class OptionReader {
   double seconds(std::string_view name, bool may_be_zero = false);
   /// "10%" as a ratio. A bare number is refused, since 0.5 might mean a half or half a percent.
   double percent(std::string_view name);
-  /// The command, --progress and --unit.
-  measure::JobOptions job();
   measure::GeneratorOptions generator();
 
   void fail_if(bool failed, const std::string& message);

@@ -43,7 +43,7 @@ void check_sweep_combination(const Arguments& arguments, OptionReader& read) {
 Result<std::vector<int>> parse_caps(std::string_view text) {
   std::set<int> caps;
   for (const auto part : split(text, ',')) {
-    const auto watts = parse_watts(part);
+    const auto watts = parse_whole_watts(part);
     if (!watts) return bad_input("--caps takes watts such as 210,250,300: " + watts.error().message());
     caps.insert(*watts);
   }

@@ -167,8 +167,8 @@ JobProcess::JobProcess(pid_t pid, const JobOptions& options, Signals& signals, s
   signals_.forward_to(pid);
 }
 
-std::optional<JobProcess::Exit> JobProcess::exit() const {
-  return exit_.wait_for(0s) == std::future_status::ready ? std::optional(exit_.get()) : std::nullopt;
+std::optional<JobProcess::Exit> JobProcess::exit(Duration wait) const {
+  return exit_.wait_for(wait) == std::future_status::ready ? std::optional(exit_.get()) : std::nullopt;
 }
 
 std::optional<std::string> JobProcess::failure() const {

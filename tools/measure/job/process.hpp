@@ -39,7 +39,7 @@ class JobProcess : public Workload {
 
   pid_t pid() const { return pid_; }
   /// Set once the job has exited and its last output has been read.
-  std::optional<Exit> exit() const;
+  std::optional<Exit> exit(Duration wait = 0s) const;
   Exit wait() const { return exit_.get(); }
 
  private:

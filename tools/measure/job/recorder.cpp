@@ -37,8 +37,10 @@ std::string stall_note(double seconds) {
 }  // namespace
 
 JobRecorder::JobRecorder(Context& context, JobDescription job)
-    : context_(context), job_(std::move(job)), others_(processes_before(job_)) {
-  for (const GpuStatus& gpu : job_.gpus) logs_.push_back(&context.meter->log(gpu.id));
+    : context_(context),
+      job_(std::move(job)),
+      logs_(context.meter->watch(gpu_ids(job_.gpus))),
+      others_(processes_before(job_)) {
   // Readings from before a new cap must not be averaged into the job's first moments.
   if (!context.leases.empty() && job_.kind == JobKind::run) await_sample(steady_seconds());
   if (context.client) {
@@ -47,7 +49,7 @@ JobRecorder::JobRecorder(Context& context, JobDescription job)
     recorded_since_ = record ? record->started : Instant::now().wall;
     find_other_jobs();
   }
-  context.meter->watch_peak(logs_);
+  context.meter->reset_peak();
   started_ = reported_ = steady_seconds();
 }
 
@@ -158,9 +160,9 @@ std::vector<std::string> JobRecorder::notes() {
   if (const auto note = others_.note()) notes.push_back(*note);
   const double end = sampled_until();
   for (std::size_t card = 0; logs_.size() > 1 && card < logs_.size(); ++card) {
-    const Energy energy = logs_[card]->energy(started_, end);
-    const double unread_seconds = end - started_ - energy.seconds;
-    if (unread_seconds <= kNotableGapSeconds && energy.seconds > 0) continue;
+    const EnergyTotals energy = logs_[card]->energy(started_, end);
+    const double unread_seconds = end - started_ - energy.metered_seconds;
+    if (unread_seconds <= kNotableGapSeconds && energy.metered_seconds > 0) continue;
     notes.push_back(fmt::format(
         "The watts and the energy leave out {:.0f} s of {}, in which {}.", unread_seconds, gpu_label(job_.gpus[card]),
         energy.resting_seconds > unread_seconds / 2 ? "it was idle or asleep" : "its power could not be read"));

@@ -15,8 +15,9 @@ namespace {
 constexpr double kMinUnreadSeconds = 1;
 constexpr double kRoughIntervals = 3;
 
+/// `ended` waits a moment for that.
 void watch_until(const auto& ended, const Workload& job, Context& context, JobRecorder& recorder) {
-  for (bool lease_lost = false; !ended(); std::this_thread::sleep_for(100ms)) {
+  for (bool lease_lost = false; !ended();) {
     if (const auto failure = context.lease_failure(); failure && !std::exchange(lease_lost, true)) {
       context.warn(fmt::format("The job went on without its cap: {}.", *failure));
     }
@@ -26,31 +27,33 @@ void watch_until(const auto& ended, const Workload& job, Context& context, JobRe
 
 /// How the job ended is not known, so the status is this program's own.
 JobProcess::Exit watch_log(const Workload& job, Context& context, JobRecorder& recorder) {
-  watch_until([&] { return job.failure() || context.signals.received() != 0; }, job, context, recorder);
+  const auto ended = [&] {
+    std::this_thread::sleep_for(100ms);
+    return job.failure() || context.signals.received() != 0;
+  };
+  watch_until(ended, job, context, recorder);
   const JobProcess::Exit exit{steady_seconds(), ended_by(context.signals.received())};
-  recorder.await_sample(exit.time);
+  context.meter->await_energy(exit.time);
   return exit;
 }
 
-/// Of the energy that the job's cards used while it ran.
-std::optional<double> mean_price_per_kwh(const RunReport& report, const Context& context) {
-  if (!context.client) return std::nullopt;
+/// For a job that the daemon has no record of, at the mean price of the energy that its cards used meanwhile.
+std::optional<double> unrecorded_cost(const RunReport& report, const Context& context) {
+  if (!context.client || !report.energy_kwh) return std::nullopt;
   const auto since_start = fmt::format("-{:.0f}s", std::ceil(report.seconds) + 1);
   const auto used = context.client->energy({.range = {since_start}, .by = "month", .gpus = join(report.gpus, ",")});
-  // A daemon of the first release refuses that query, and has only the one price.
-  if (!used) return used.error().fault == Fault::bad_input ? context.daemon.price_per_kwh : std::nullopt;
-  return used->total_cost && used->total_kwh > 0 ? std::optional(*used->total_cost / *used->total_kwh) : std::nullopt;
+  if (!used || !used->total_cost || used->total_kwh <= 0) return std::nullopt;
+  return *report.energy_kwh * *used->total_cost / *used->total_kwh;
 }
 
-void add_energy(RunReport& report, const std::optional<Energy>& energy, const Context& context) {
+void add_energy(RunReport& report, const std::optional<EnergyTotals>& energy, const Context& context) {
   const DaemonInfo& daemon = context.daemon;
   report.currency = daemon.currency;
-  report.unmeasured_seconds = std::max(report.seconds - energy.value_or(Energy()).seconds, 0.0);
+  report.unmeasured_seconds = std::max(report.seconds - energy.value_or(EnergyTotals()).metered_seconds, 0.0);
   if (!energy) return;
   report.energy_kwh = energy->joules / kJoulesPerKilowattHour;
-  if (const auto per_kwh = mean_price_per_kwh(report, context)) report.cost = *report.energy_kwh * *per_kwh;
   if (report.work && energy->joules > 0) report.work_per_joule = *report.work / energy->joules;
-  if (report.seconds < kRoughIntervals * daemon.interval_seconds && !daemon.version.empty()) {
+  if (report.seconds < kRoughIntervals * daemon.interval_seconds && context.client) {
     report.notes.emplace_back("The job spanned few readings of the card, so its energy is rough.");
   }
   if (report.unmeasured_seconds <= kMinUnreadSeconds || report.gpus.size() > 1) return;
@@ -71,8 +74,8 @@ Result<std::unique_ptr<Workload>> start_job(const JobOptions& job, const std::op
 }
 
 JobProcess::Exit watch_job(const JobProcess& job, Context& context, JobRecorder& recorder) {
-  watch_until([&] { return job.exit().has_value(); }, job, context, recorder);
-  recorder.await_sample(job.wait().time);
+  watch_until([&] { return job.exit(100ms).has_value(); }, job, context, recorder);
+  context.meter->await_energy(job.wait().time);
   return job.wait();
 }
 
@@ -111,7 +114,7 @@ Result<RunReport> run_job(Context& context, const std::vector<GpuStatus>& gpus, 
   if (options.job.counts() && !bar)
     report.notes.emplace_back("No count was seen to grow over time, so the work is unknown.");
   recorder.finish_with_report(report.exit_status.value_or(0) == 0, figures, report);
-  if (recorder.recorded_cost()) report.cost = recorder.recorded_cost();  // So that /jobs shows the very same.
+  report.cost = report.job_id ? recorder.recorded_cost() : unrecorded_cost(report, context);
   return report;
 }
 

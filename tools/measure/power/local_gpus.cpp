@@ -1,7 +1,10 @@
 #include "tools/measure/power/local_gpus.hpp"
 
+#include <utility>
+
 #include "collectors/nvml/crash.hpp"
 #include "collectors/registry.hpp"
+#include "tools/measure/stoppable_thread.hpp"
 
 namespace gpuwatt::measure {
 
@@ -13,18 +16,27 @@ LocalGpus::LocalGpus(const std::string& sysfs_root) {
 }
 
 GpuStatus LocalGpus::read(const DetectedGpu& detected) {
-  OpenDevice& open = devices_[detected.gpu->id];
-  if (!open.device || open.binding != detected.binding) open = {detected.binding, detected.open()};
+  OpenDevice& open = devices_.try_emplace(detected.gpu->id, OpenDevice{.trace = {*detected.gpu, 1s}}).first->second;
+  if (!open.device || open.binding != detected.binding) open.device = detected.open();
+  open.binding = detected.binding;
   const auto now = Instant::now();
   const auto reading = open.device->read(now);
   if (reading.state == GpuState::gone) open.device.reset();
-  open.energy.add(now.uptime, reading.sample);
+  open.trace.add(now.uptime, reading);
 
   GpuStatus status{*detected.gpu};
   status.state = reading.state;
-  status.sample = {reading.sample, now.wall, open.energy.total_joules()};
+  status.sample = {reading.sample, now.wall};
   if (reading.cap) status.power_cap.watts = reading.cap->watts;
   return status;
+}
+
+EnergyPoint LocalGpus::take_energy(const std::string& id) {
+  OpenDevice& open = devices_.at(id);
+  const Duration now = Instant::now().uptime;
+  const double until = open.trace.settled_until(now).value_or(to_seconds(now));
+  return {steady_seconds() - (to_seconds(now) - until),
+          open.trace.between(std::exchange(open.taken_until, until), until)};
 }
 
 std::vector<GpuStatus> LocalGpus::read() {

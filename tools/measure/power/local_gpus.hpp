@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
+
 #include "collectors/device.hpp"
-#include "collectors/energy_meter.hpp"
+#include "collectors/energy_trace.hpp"
 #include "protocol/status.hpp"
 
 namespace gpuwatt::measure {
@@ -14,11 +16,15 @@ class LocalGpus {
   /// In the daemon's order. Of the cap only `watts` is set, and there are no processes.
   std::vector<GpuStatus> read();
 
+  /// The time of the latest reading of a card that read() gave, and its energy since the last call.
+  EnergyPoint take_energy(const std::string& id);
+
  private:
   struct OpenDevice {
     std::string binding;
     std::unique_ptr<Device> device;
-    EnergyMeter energy{1s};
+    EnergyTrace trace;
+    double taken_until = 0;
   };
 
   GpuStatus read(const DetectedGpu& detected);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <vector>
 
+#include "collectors/energy_trace.hpp"
 #include "protocol/caps.hpp"
 
 namespace gpuwatt::measure {
@@ -11,7 +13,6 @@ namespace gpuwatt::measure {
 /// One sample of one card. Times are steady_seconds.
 struct PowerReading {
   double time = 0;
-  std::optional<double> counter_joules;  ///< From any origin. If it falls, the time since the last reading is a gap.
   std::optional<double> watts;
   std::optional<double> busy_percent;
   std::optional<double> celsius;
@@ -24,38 +25,25 @@ struct PowerReading {
 
 using Quantity = std::optional<double> PowerReading::*;
 
-struct Energy {
-  double joules = 0;
-  double seconds = 0;          ///< The part of the span that had readings. The rest's energy is unknown.
-  double resting_seconds = 0;  ///< The part of that rest in which the card was idle or asleep.
-};
-
-/// A card's readings over time. Threads may share it.
+/// A card's readings and its energy over time. Threads may share it.
 class PowerLog {
  public:
   void add(PowerReading reading);
 
-  /// The time up to the next reading is a gap: the card or the daemon was away.
-  void mark_gap();
+  /// Adds what was metered since the last call. The first call only marks the start.
+  void add_energy(double time, const EnergyTotals& used);
 
   std::optional<PowerReading> latest() const;
   std::vector<PowerReading> between(double from, double to) const;
   std::optional<double> mean(Quantity quantity, double from, double to) const;
 
-  /// Interpolated between the readings on either side of each end.
-  Energy energy(double from, double to) const;
+  EnergyTotals energy(double from, double to) const;
+  std::optional<double> metered_until() const;
 
  private:
-  struct Entry : PowerReading {
-    Energy total;
-  };
-
-  Energy total_at(double time) const;
-
   mutable std::mutex mutex_;
-  std::vector<Entry> entries_;
-  double deferred_joules_ = 0;
-  bool in_gap_ = false;
+  std::vector<PowerReading> readings_;
+  std::deque<EnergyPoint> energy_;
 };
 
 /// The logs of the cards whose power is added up.

@@ -1,8 +1,8 @@
 #include "tools/measure/power/meter.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <condition_variable>
+#include <utility>
 
 #include "tools/measure/power/local_gpus.hpp"
 
@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kLocalIntervalSeconds = 0.5;
 constexpr double kMeterJoinSeconds = 2;
+constexpr double kEnergyTimeoutSeconds = 12;
 constexpr auto kFirstPollTimeout = 30s;
 
 std::optional<int> effective_cap_watts(const PowerCap& cap) {
@@ -24,7 +25,6 @@ std::optional<int> effective_cap_watts(const PowerCap& cap) {
 PowerReading reading_of(const GpuStatus& gpu, double time) {
   const auto& celsius = gpu.sample.temperature_celsius;
   return {.time = time,
-          .counter_joules = gpu.sample.energy_joules,
           .watts = gpu.sample.power_watts,
           .busy_percent = gpu.sample.busy_percent,
           .celsius = celsius[celsius[ThermalSensor::junction] ? ThermalSensor::junction : ThermalSensor::edge],
@@ -42,10 +42,40 @@ struct PowerMeter::Shared {
   bool polled = false;
   std::vector<GpuStatus> gpus;
   std::map<std::string, PowerLog> logs;
-  std::map<std::string, std::pair<WallTime, double>> last_sample_times;  // On the daemon's clock, and on ours.
+  std::map<std::string, WallTime> last_sample_times;
   PowerLogs watched;
   double watched_since = 0;
   std::optional<double> peak_watts;
+
+  std::optional<Client> client;
+  std::mutex energy_mutex;          // Held through each call to /meter. Guards this group.
+  MeterRequest request;             // A window for each watched card, from where its last one ended.
+  double clock_offset_seconds = 0;  // From steady_seconds to the daemon's clock.
+
+  PowerLog& log(const std::string& id) {
+    const std::lock_guard lock(mutex);
+    return logs[id];
+  }
+
+  /// Returns whether the daemon answered, or there is none.
+  bool ask_for_energy(bool fast) {
+    const std::lock_guard lock(energy_mutex);
+    if (!client || request.windows.empty()) return true;
+    for (WindowRequest& window : request.windows) window.fast = fast;
+    const double asked = steady_seconds();
+    const auto reply = client->post<MeterReply>("/meter", request);
+    if (!reply || reply->windows.size() != request.windows.size()) return false;
+    // The daemon read its clock, to the millisecond, during the call.
+    const double clock = reply->clock_seconds;
+    clock_offset_seconds = std::clamp(clock_offset_seconds, clock - steady_seconds(), clock + 0.001 - asked);
+    for (std::size_t i = 0; i < request.windows.size(); ++i) {
+      // After a reboot of its box, the daemon's clock is behind the window.
+      const double end = request.windows[i].start_seconds = std::min(reply->windows[i].end_seconds, clock);
+      for (const WindowEnergy& card : reply->windows[i].gpus)
+        log(card.gpu).add_energy(end - clock_offset_seconds, card);
+    }
+    return true;
+  }
 
   /// `poll` is empty if the daemon did not answer.
   void record(std::optional<std::vector<GpuStatus>> poll, double interval_seconds) {
@@ -54,39 +84,27 @@ struct PowerMeter::Shared {
       gpus = *std::move(poll);
       for (const GpuStatus& gpu : gpus) log_sample(gpu, interval_seconds + 1);
       update_peak();
-    } else {
-      for (auto& [id, log] : logs) log.mark_gap();
     }
     polled = true;
     changed.notify_all();
   }
 
   void log_sample(const GpuStatus& gpu, double max_age_seconds) {
-    PowerLog& log = logs[gpu.id];
     const auto sampled = gpu.sample.time;
     if (gpu.state == GpuState::idle || gpu.state == GpuState::asleep) {
-      return log.add({.time = steady_seconds(), .resting = true});
+      return logs[gpu.id].add({.time = steady_seconds(), .resting = true});
     }
-    if (!sampled || gpu.state != GpuState::active) return log.mark_gap();
-    auto& last = last_sample_times[gpu.id];
-    if (*sampled == last.first) return;
-    // Samples keep the spacing that the daemon gave them, or a late reply would squeeze joules into too few seconds.
-    double time = last.second + to_seconds(*sampled - last.first);
+    if (!sampled || gpu.state != GpuState::active || std::exchange(last_sample_times[gpu.id], *sampled) == *sampled)
+      return;
     // The age is bounded, because the daemon's clock may be another machine's, or may have been set.
-    const double by_age =
-        steady_seconds() - std::clamp(to_seconds(Instant::now().wall - *sampled), 0.0, max_age_seconds);
-    if (std::abs(time - by_age) > max_age_seconds) {
-      time = by_age;
-      log.mark_gap();
-    }
-    last = {*sampled, time};
-    log.add(reading_of(gpu, time));
+    const double age = std::clamp(to_seconds(Instant::now().wall - *sampled), 0.0, max_age_seconds);
+    logs[gpu.id].add(reading_of(gpu, steady_seconds() - age));
   }
 
   void update_peak() {
     std::optional<double> watts;
-    for (const PowerLog* log : watched) {
-      const auto reading = log->latest();
+    for (const PowerLog* card : watched) {
+      const auto reading = card->latest();
       if (reading && reading->watts && reading->time >= watched_since) watts = watts.value_or(0) + *reading->watts;
     }
     peak_watts = std::max(peak_watts, watts);
@@ -102,9 +120,11 @@ PowerMeter::PowerMeter(const Client& client, double interval_seconds)
     : interval_seconds_(interval_seconds),
       shared_(std::make_shared<Shared>()),
       thread_(kMeterJoinSeconds, [client, interval_seconds, shared = shared_](const StopToken& stop) {
+        shared->client = client;
         do {
           const auto list = client.gpus();
           shared->record(list ? std::optional(list->gpus) : std::nullopt, interval_seconds);
+          shared->ask_for_energy(false);
         } while (stop.sleep(std::clamp(interval_seconds / 2, 0.05, 0.5)));
       }) {
   shared_->await_first_poll();
@@ -116,7 +136,12 @@ PowerMeter::PowerMeter(const std::string& sysfs_root)
       thread_(kMeterJoinSeconds, [sysfs_root, shared = shared_](const StopToken& stop) {
         LocalGpus local(sysfs_root);
         do {
-          shared->record(local.read(), kLocalIntervalSeconds);
+          const auto gpus = local.read();
+          for (const GpuStatus& gpu : gpus) {
+            const auto [time, used] = local.take_energy(gpu.id);
+            shared->log(gpu.id).add_energy(time, used);
+          }
+          shared->record(gpus, kLocalIntervalSeconds);
         } while (stop.sleep(kLocalIntervalSeconds));
       }) {
   shared_->await_first_poll();
@@ -134,8 +159,7 @@ GpuStatus PowerMeter::gpu(const std::string& id) const {
 }
 
 const PowerLog& PowerMeter::log(const std::string& id) const {
-  const std::lock_guard lock(shared_->mutex);
-  return shared_->logs[id];
+  return shared_->log(id);
 }
 
 double PowerMeter::sampled_until(const PowerLogs& logs) const {
@@ -143,15 +167,41 @@ double PowerMeter::sampled_until(const PowerLogs& logs) const {
   double until = now;
   for (const PowerLog* log : logs) {
     const auto reading = log->latest();
-    if (reading && now - reading->time < 2 * interval_seconds_ + 2) until = std::min(until, reading->time);
+    for (const double time : {reading ? reading->time : now, log->metered_until().value_or(now)}) {
+      if (now - time < 2 * interval_seconds_ + 2) until = std::min(until, time);
+    }
   }
   return until;
 }
 
-void PowerMeter::watch_peak(const PowerLogs& logs) {
+PowerLogs PowerMeter::watch(const std::vector<std::string>& ids) {
+  PowerLogs logs;
+  {
+    const std::scoped_lock lock(shared_->energy_mutex, shared_->mutex);
+    for (const auto& id : ids) {
+      logs.push_back(&shared_->logs[id]);
+      shared_->request.windows.push_back({.end_seconds = kMaxClockSeconds, .gpus = {Json(id)}});
+    }
+    shared_->watched = logs;
+  }
+  shared_->ask_for_energy(true);
+  return logs;
+}
+
+void PowerMeter::await_energy(double time) {
+  const auto is_known = [&](const PowerLog* log) {
+    return log->metered_until() >= time || log->latest().value_or(PowerReading()).resting;
+  };
+  while (shared_->ask_for_energy(true) && !std::ranges::all_of(shared_->watched, is_known) &&
+         steady_seconds() < time + kEnergyTimeoutSeconds) {
+    std::this_thread::sleep_for(10ms);
+  }
+}
+
+void PowerMeter::reset_peak() {
   const std::lock_guard lock(shared_->mutex);
-  shared_->watched = logs;
   shared_->watched_since = steady_seconds();
+  shared_->peak_watts.reset();
 }
 
 std::optional<double> PowerMeter::peak_watts() const {

@@ -9,7 +9,7 @@
 
 namespace gpuwatt::measure {
 
-/// Polls every GPU on a thread of its own, and logs the samples. Construction waits for the first poll.
+/// Polls every GPU on a thread of its own, and logs its samples and its energy. Construction waits for the first poll.
 class PowerMeter {
  public:
   /// Asks a daemon that samples every `interval_seconds`, through its restarts.
@@ -25,12 +25,18 @@ class PowerMeter {
   /// Empty for a GPU that has not been seen. It lives as long as the meter's thread.
   const PowerLog& log(const std::string& id) const;
 
-  /// The time up to which all these logs have readings. One that has had none for a while is not waited for.
+  /// The time up to which all these logs have readings and energy. One that has had none for a while is not waited for.
   double sampled_until(const PowerLogs& logs) const;
 
-  /// From now on, keeps the highest sum of these logs' power readings.
-  void watch_peak(const PowerLogs& logs);
+  /// From now on, meters these cards. Returns their logs.
+  PowerLogs watch(const std::vector<std::string>& ids);
+
+  /// Waits until the energy of the watched cards is known up to `time`, unless they rest or that takes too long.
+  void await_energy(double time);
+
+  /// The highest sum of the watched cards' power readings since the reset.
   std::optional<double> peak_watts() const;
+  void reset_peak();
 
  private:
   struct Shared;

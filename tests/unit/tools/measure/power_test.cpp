@@ -6,48 +6,34 @@
 namespace gpuwatt::measure {
 namespace {
 
+void meter(PowerLog& log, double time, double joules) {
+  log.add_energy(time, {joules, time - log.metered_until().value_or(0)});
+}
+
 TEST(PowerLogTest, InterpolatesAtBothEnds) {
   PowerLog log;
-  log.add({10, 5000});
-  log.add({11, 5100});
-  log.add({12, 5400});
+  meter(log, 10, 5000);
+  meter(log, 11, 100);
+  meter(log, 12, 300);
   EXPECT_DOUBLE_EQ(log.energy(10.5, 11.25).joules, 50 + 75);
   EXPECT_DOUBLE_EQ(log.energy(0, 99).joules, 400);
-  EXPECT_DOUBLE_EQ(log.energy(0, 99).seconds, 2);
-}
-
-TEST(PowerLogTest, ACounterThatMovesInStepsShowsNoMoreThanTheCardDrew) {
-  PowerLog log;
-  for (int n = 0; n <= 400; ++n) {
-    const int steps = n * 5 / 2;  // Of 0.1 s, read each 0.25 s.
-    log.add({.time = n * 0.25, .counter_joules = 30 * steps, .watts = 300});
-  }
-  for (int n = 0; n < 400; ++n) EXPECT_LE(log.energy(n * 0.25, (n + 1) * 0.25).joules, 75) << n;
-  EXPECT_NEAR(log.energy(0, 100).joules, 30'000, 30);
-}
-
-TEST(PowerLogTest, ACounterOutweighsReadingsThatStayTooLow) {
-  PowerLog log;
-  for (int n = 0; n <= 100; ++n) log.add({.time = 1.0 * n, .counter_joules = 300 * n, .watts = 200});
-  EXPECT_NEAR(log.energy(0, 100).joules, 30'000, 31);
+  EXPECT_DOUBLE_EQ(log.energy(0, 99).metered_seconds, 2);
 }
 
 TEST(PowerLogTest, AGapIsUnknownRatherThanZeroWatts) {
   PowerLog log;
-  log.add({0, 0});
-  log.add({4, 800});
-  log.mark_gap();
-  log.add({6, 800});
-  log.add({7, 10});  // The daemon has restarted.
-  log.add({10, 610});
+  meter(log, 0, 0);
+  meter(log, 4, 800);
+  log.add_energy(7, {});  // The daemon has restarted.
+  meter(log, 10, 600);
   EXPECT_EQ(measure_intervals(std::vector<Interval>{{0, 10, 1}}, {&log}).power_watts, 200);
   EXPECT_FALSE(measure_intervals(std::vector<Interval>{{3, 8, 1}}, {&log}).power_watts);
 }
 
 TEST(PowerLogTest, ACardWithoutWattsGivesThroughputAlone) {
   PowerLog log;
-  log.add({0});
-  log.add({10});
+  log.add_energy(0, {});
+  log.add_energy(10, {});
   const auto measured = measure_intervals(std::vector<Interval>{{0, 10, 50}}, {&log});
   EXPECT_EQ(measured.throughput, 5);
   EXPECT_FALSE(measured.throughput_per_watt());
@@ -59,9 +45,11 @@ TEST(PowerLogTest, CardsThatRestOrHaveNoSensorAddNothing) {
   PowerLog late;
   PowerLog without_sensor;
   for (double time = 0; time <= 10; ++time) {
-    early.add({.time = time, .counter_joules = 300 * time, .resting = time > 5});
-    late.add({.time = time, .counter_joules = 300 * time, .resting = time < 5});
-    without_sensor.add({time});
+    const EnergyTotals working{300, 1};
+    const EnergyTotals resting{.resting_seconds = 1};
+    early.add_energy(time, time > 5 ? resting : working);
+    late.add_energy(time, time > 5 ? working : resting);
+    without_sensor.add_energy(time, {});
   }
   EXPECT_EQ(mean_watts(std::vector<Interval>{{0, 10}}, {&early, &late, &without_sensor}), 300);
   EXPECT_EQ(total_energy({&early, &late, &without_sensor}, 0, 10)->joules, 3000);
@@ -69,7 +57,7 @@ TEST(PowerLogTest, CardsThatRestOrHaveNoSensorAddNothing) {
 
 TEST(PowerLogTest, PowerIsTakenOverTheSameIntervalsAsWork) {
   PowerLog log;
-  for (const auto& [time, joules] : {std::pair{0., 0.}, {1., 300.}, {5., 380.}, {6., 680.}}) log.add({time, joules});
+  for (const auto& [time, joules] : {std::pair{0., 0.}, {1., 300.}, {5., 80.}, {6., 300.}}) meter(log, time, joules);
   const auto measured = measure_intervals(std::vector<Interval>{{0, 1, 9}, {5, 6, 11}}, {&log, &log});
   EXPECT_EQ(measured.power_watts, 600);
   EXPECT_DOUBLE_EQ(*measured.spread, 0.1);
@@ -83,7 +71,10 @@ TEST(PauseTest, ACheckpointIsLeftOutAndAnUnevenStepIsNot) {
 
 TEST(PowerLogTest, ALongJobKeepsItsEnergy) {
   PowerLog log;
-  for (int second = 0; second <= 80'000; ++second) log.add({1.0 * second, 250.0 * second});
+  for (int second = 0; second <= 80'000; ++second) {
+    log.add({1.0 * second});
+    meter(log, second, 250);
+  }
   EXPECT_DOUBLE_EQ(log.energy(0.5, 80'000).joules, 250 * 79'999.5);
   EXPECT_LT(log.between(0, 80'000).size(), 33'000);
 }

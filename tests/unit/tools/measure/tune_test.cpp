@@ -34,12 +34,12 @@ Trial trial_at(int watts, const ModelJob& job, std::mt19937& random) {
   return {watts, measured.throughput, *measured.spread, std::min<double>(watts, job.draw_watts)};
 }
 
-struct Outcome {
+struct SearchEnd {
   double slowdown;
   std::size_t measurements;
 };
 
-Outcome tune(const ModelJob& job, double max_slowdown, unsigned seed) {
+SearchEnd tune(const ModelJob& job, double max_slowdown, unsigned seed) {
   std::mt19937 random(seed);
   std::vector<Trial> trials;
   for (std::size_t measurements = 0;;) {

@@ -1,4 +1,4 @@
-#include "daemon/accounting/energy_trace.hpp"
+#include "collectors/energy_trace.hpp"
 
 #include <gtest/gtest.h>
 

@@ -9,6 +9,17 @@
 
 namespace gpuwatt {
 
+/// A card's running totals at one time, in seconds.
+struct EnergyPoint {
+  double time = 0;
+  EnergyTotals totals;
+};
+
+EnergyTotals operator+(EnergyTotals totals, const EnergyTotals& more);
+
+/// The energy of a window, interpolated between the points on either side of each end.
+EnergyTotals energy_between(const std::deque<EnergyPoint>& points, double start_seconds, double end_seconds);
+
 /// One card's running totals at each reading of the last minutes, so that any window in them is one subtraction.
 class EnergyTrace {
  public:
@@ -20,21 +31,17 @@ class EnergyTrace {
 
   /// The time in seconds after which totals may still grow, or nothing if no reading is to be expected.
   std::optional<double> settled_until(Duration now) const;
-  EnergyTotals between(double start_seconds, double end_seconds) const;
+  EnergyTotals between(double start_seconds, double end_seconds) const {
+    return energy_between(points_, start_seconds, end_seconds);
+  }
 
  private:
-  struct Point {
-    double seconds = 0;
-    EnergyTotals totals;
-  };
-
   void add_rest(EnergyTotals& totals, double seconds, const Reading& reading);
-  EnergyTotals totals_at(double seconds) const;
 
   EnergyMeter meter_;
   double max_step_seconds_;
   double averaging_seconds_;
-  std::deque<Point> points_;
+  std::deque<EnergyPoint> points_;
   GpuState state_ = GpuState::gone;
   std::optional<double> watts_;
   double idle_spell_seconds_ = 0;

@@ -1,4 +1,4 @@
-#include "daemon/accounting/energy_trace.hpp"
+#include "collectors/energy_trace.hpp"
 
 #include <algorithm>
 #include <array>
@@ -25,7 +25,31 @@ bool is_resting(GpuState state) {
   return state == GpuState::idle || state == GpuState::asleep;
 }
 
+EnergyTotals totals_at(const std::deque<EnergyPoint>& points, double time) {
+  if (points.empty()) return {};
+  const auto next = std::ranges::upper_bound(points, time, {}, &EnergyPoint::time);
+  if (next == points.begin()) return next->totals;
+  const EnergyPoint& last = *std::prev(next);
+  if (next == points.end()) return last.totals;
+  const double share = (time - last.time) / (next->time - last.time);
+  EnergyTotals totals;
+  for (const auto member : kTotalsMembers) totals.*member = std::lerp(last.totals.*member, next->totals.*member, share);
+  return totals;
+}
+
 }  // namespace
+
+EnergyTotals operator+(EnergyTotals totals, const EnergyTotals& more) {
+  for (const auto member : kTotalsMembers) totals.*member += more.*member;
+  return totals;
+}
+
+EnergyTotals energy_between(const std::deque<EnergyPoint>& points, double start_seconds, double end_seconds) {
+  const EnergyTotals before = totals_at(points, start_seconds);
+  EnergyTotals totals = totals_at(points, end_seconds);
+  for (const auto member : kTotalsMembers) totals.*member = std::max(0.0, totals.*member - before.*member);
+  return totals;
+}
 
 EnergyTrace::EnergyTrace(const Gpu& gpu, Duration interval)
     : meter_(interval),
@@ -40,8 +64,8 @@ void EnergyTrace::add(Duration uptime, const Reading& reading) {
   // A counter moves in steps, and each step belongs to all the time since the one before.
   if (sample.card_energy_joules && joules == 0.0) return;
 
-  Point point{to_seconds(uptime), points_.empty() ? EnergyTotals() : points_.back().totals};
-  const double seconds = points_.empty() ? 0 : point.seconds - points_.back().seconds;
+  EnergyPoint point{to_seconds(uptime), points_.empty() ? EnergyTotals() : points_.back().totals};
+  const double seconds = points_.empty() ? 0 : point.time - points_.back().time;
   if (joules) {
     // A first-order filter holds back its time constant times the change in its output.
     const double rise_watts = sample.power_watts && watts_ ? *sample.power_watts - *watts_ : 0;
@@ -54,7 +78,7 @@ void EnergyTrace::add(Duration uptime, const Reading& reading) {
   state_ = reading.state;
   watts_ = sample.power_watts;
   points_.push_back(point);
-  while (points_.size() > 2 && points_[1].seconds < point.seconds - to_seconds(kKept)) points_.pop_front();
+  while (points_.size() > 2 && points_[1].time < point.time - to_seconds(kKept)) points_.pop_front();
 }
 
 void EnergyTrace::add_rest(EnergyTotals& totals, double seconds, const Reading& reading) {
@@ -72,28 +96,8 @@ void EnergyTrace::add_rest(EnergyTotals& totals, double seconds, const Reading& 
 }
 
 std::optional<double> EnergyTrace::settled_until(Duration now) const {
-  if (points_.empty() || to_seconds(now) - points_.back().seconds > max_step_seconds_) return std::nullopt;
-  return points_.back().seconds;
-}
-
-EnergyTotals EnergyTrace::between(double start_seconds, double end_seconds) const {
-  const EnergyTotals before = totals_at(start_seconds);
-  EnergyTotals totals = totals_at(end_seconds);
-  for (const auto member : kTotalsMembers) totals.*member = std::max(0.0, totals.*member - before.*member);
-  return totals;
-}
-
-EnergyTotals EnergyTrace::totals_at(double seconds) const {
-  if (points_.empty()) return {};
-  const auto next = std::partition_point(points_.begin(), points_.end(),
-                                         [&](const Point& point) { return point.seconds <= seconds; });
-  if (next == points_.begin()) return next->totals;
-  const Point& last = *std::prev(next);
-  if (next == points_.end()) return last.totals;
-  const double share = (seconds - last.seconds) / (next->seconds - last.seconds);
-  EnergyTotals totals;
-  for (const auto member : kTotalsMembers) totals.*member = std::lerp(last.totals.*member, next->totals.*member, share);
-  return totals;
+  if (points_.empty() || to_seconds(now) - points_.back().time > max_step_seconds_) return std::nullopt;
+  return points_.back().time;
 }
 
 }  // namespace gpuwatt
