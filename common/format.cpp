@@ -15,7 +15,7 @@
 namespace gpuwatt {
 namespace {
 
-/// Takes one character or colour code off the front of `text`, and returns its width. Needs a UTF-8 locale.
+/// Takes one character or colour code off the front of `text`, and returns its width.
 std::size_t take_character(std::string_view& text) {
   if (text.front() == '\x1b') {
     text.remove_prefix(std::min(text.find('m'), text.size() - 1) + 1);
@@ -23,14 +23,18 @@ std::size_t take_character(std::string_view& text) {
   }
   wchar_t character = 0;
   std::mbstate_t state{};
+  // The output is UTF-8 whatever the user's locale. Where this one is missing, each character counts as one column.
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  locale_t previous = uselocale(utf8);
   const std::size_t length = std::mbrtowc(&character, text.data(), text.size(), &state);
+  const int width = wcwidth(character);
+  uselocale(previous);
   if (length == 0 || length > text.size()) {
     const bool continuation = (static_cast<unsigned char>(text.front()) & 0xC0U) == 0x80U;
     text.remove_prefix(1);
     return continuation ? 0 : 1;
   }
   text.remove_prefix(length);
-  const int width = wcwidth(character);
   return width < 0 ? 1 : static_cast<std::size_t>(width);
 }
 
@@ -38,7 +42,7 @@ std::size_t take_character(std::string_view& text) {
 
 std::string format_quantity(std::optional<double> value, std::string_view unit, int decimals) {
   if (!value) return std::string(kUnknown);
-  return fmt::format("{:.{}f}{}{}", *value, decimals, unit.empty() || unit == "%" ? "" : " ", unit);
+  return fmt::format("{:.{}f}{}{}", *value, decimals, unit.empty() || unit.starts_with('%') ? "" : " ", unit);
 }
 
 std::string format_figure(std::optional<double> value) {
@@ -67,6 +71,11 @@ std::string format_local_time(WallTime time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
 }
 
+std::string format_elapsed(Duration span) {
+  const Duration unit = span >= 24h ? Duration(1h) : (span >= 1h ? Duration(1min) : Duration(1s));
+  return format_duration(span - span % unit);
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;
   for (const std::string& part : parts) {
@@ -82,13 +91,20 @@ std::string paragraphs(std::vector<std::string> blocks) {
 }
 
 std::size_t display_width(std::string_view text) {
-  // The output is UTF-8 whatever the user's locale. Where this one is missing, each character counts as one column.
-  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  locale_t previous = uselocale(utf8);
   std::size_t width = 0;
   while (!text.empty()) width += take_character(text);
-  uselocale(previous);
   return width;
+}
+
+std::string clip(std::string_view text, std::size_t columns) {
+  if (display_width(text) <= columns) return std::string(text);
+  std::string kept;
+  for (std::size_t width = 0; !text.empty();) {
+    const std::string_view rest = text;
+    width += take_character(text);
+    if (width < columns || rest.front() == '\x1b') kept += rest.substr(0, rest.size() - text.size());
+  }
+  return kept + "…";
 }
 
 std::string wrap(std::string_view text, std::size_t columns, std::size_t indent) {

@@ -28,6 +28,9 @@ std::string format_bytes(std::optional<double> bytes);
 /// "2026-12-25 09:00:00", in the local time zone.
 std::string format_local_time(WallTime time);
 
+/// Rounded down to two units at most: "45s", "12m5s", "2h10m" or "3d4h".
+std::string format_elapsed(Duration span);
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 /// Blocks of lines with a blank line between them. Empty blocks are left out.
@@ -35,6 +38,9 @@ std::string paragraphs(std::vector<std::string> blocks);
 
 /// The columns that UTF-8 text fills on a terminal. Colour codes fill none.
 std::size_t display_width(std::string_view text);
+
+/// Cuts text that is wider than `columns`, and ends it with "…". Colour codes all stay.
+std::string clip(std::string_view text, std::size_t columns);
 
 /// Breaks lines between words, for text that starts `indent` columns in. Lines after the first are indented to match.
 std::string wrap(std::string_view text, std::size_t columns, std::size_t indent = 0);
