@@ -8,7 +8,7 @@ from weakref import WeakSet
 
 from ._client import Client, Json
 from ._energy import SHORT_WINDOW_SECONDS, Energy, Totals
-from ._errors import Error, Refused, warn_of, warn_once
+from ._errors import Error, warn_of, warn_once
 from ._gpus import Wanted
 
 MAX_WINDOWS_A_REQUEST = 32  # Within the daemon's limits for 32 cards each.
@@ -141,12 +141,7 @@ class Meter:
 
     def _ask(self, client: Client, windows: list[Json]) -> list[Json]:
         sent_at = now()
-        try:
-            reply = client.call("POST", "/meter", {"windows": windows})
-        except Refused as refusal:
-            if "/api/v1/meter" in str(refusal):
-                raise Error("the daemon is older than this package: upgrade it") from refusal
-            raise
+        reply = client.call("POST", "/meter", {"windows": windows})
         # The daemon read its clock during the call. That bounds the offset, which on one machine stays at 0.
         least, most = reply["clock_seconds"] - now(), reply["clock_seconds"] + 0.001 - sent_at
         self._clock_offset_seconds = min(max(self._clock_offset_seconds, least), most)

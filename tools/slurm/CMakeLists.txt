@@ -1,1 +1,1 @@
-gpuwatt_library(gpuwatt_slurm gpuwatt_client)
+gpuwatt_library(gpuwatt_slurm gpuwatt_measure)

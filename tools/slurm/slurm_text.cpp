@@ -8,7 +8,7 @@
 
 #include "common/text.hpp"
 
-namespace gpuwatt::cli {
+namespace gpuwatt::slurm {
 namespace {
 
 constexpr std::size_t kMaxSlurmGpus = 1024;
@@ -119,4 +119,4 @@ Result<std::vector<std::string>> slurm_gpu_files(std::string_view listing) {
   return all;
 }
 
-}  // namespace gpuwatt::cli
+}  // namespace gpuwatt::slurm

@@ -9,7 +9,7 @@
 
 #include "common/result.hpp"
 
-namespace gpuwatt::cli {
+namespace gpuwatt::slurm {
 
 /// The watts of a "power-cap=210" among other words, 0 for "power-cap=min", and nothing if no cap is asked for.
 Result<std::optional<int>> requested_watts(std::string_view comment);
@@ -18,4 +18,4 @@ Result<std::optional<int>> requested_watts(std::string_view comment);
 /// with shards or MPS is refused.
 Result<std::vector<std::string>> slurm_gpu_files(std::string_view listing);
 
-}  // namespace gpuwatt::cli
+}  // namespace gpuwatt::slurm
