@@ -13,5 +13,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     require(gpuwatt::to_lower(text).find(spelled) != std::string::npos, "the watts are in the comment");
   }
   if (const auto files = gpuwatt::slurm::slurm_gpu_files(text)) require(files->size() <= 1024, "the list is bounded");
+  gpuwatt::slurm::shares_gpus(text);
   return 0;
 }

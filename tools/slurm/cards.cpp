@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <filesystem>
 
 #include "client/gpus.hpp"
@@ -12,20 +10,11 @@
 #include "common/files.hpp"
 #include "common/text.hpp"
 #include "tools/measure/job/visible_gpus.hpp"
+#include "tools/slurm/node.hpp"
 #include "tools/slurm/slurm_text.hpp"
 
 namespace gpuwatt::slurm {
 namespace {
-
-/// Empty if slurmd is not on the PATH, or fails, or did not start this command.
-std::string slurmd_gres_listing() {
-  if (!environment("SLURMD_NODENAME")) return {};
-  FILE* pipe = ::popen(R"(slurmd -G -N "$SLURMD_NODENAME" 2>&1)", "r");
-  if (pipe == nullptr) return {};
-  std::string listing;
-  for (std::array<char, 4096> part{}; std::fgets(part.data(), part.size(), pipe) != nullptr;) listing += part.data();
-  return ::pclose(pipe) == 0 ? listing : "";
-}
 
 /// Slurm hands its number to the job's runtime, which counts integrated GPUs too. Slurm seldom does.
 Result<GpuStatus> card_by_runtime_number(const std::vector<GpuStatus>& gpus, std::int64_t number) {
@@ -63,11 +52,20 @@ Result<GpuStatus> card_of_slurm_gpu(const std::vector<GpuStatus>& gpus, const st
 
 Result<std::vector<GpuStatus>> job_cards(const std::vector<GpuStatus>& gpus, std::string_view numbers,
                                          const std::vector<std::string>& listed) {
-  const auto files = slurm_gpu_files(listed.empty() ? slurmd_gres_listing() : "");
-  if (!files) return files.error();
+  const bool under_slurmd = environment("SLURMD_NODENAME").has_value();
+  const std::string listing = under_slurmd ? gres_listing() : "";
+  const auto files = slurm_gpu_files(listing);
+  const bool unlisted = under_slurmd && files && files->empty();
+  if (shares_gpus(listing) || (unlisted && shares_gpus(node_record()))) {
+    return bad_input("jobs share the GPUs of this node, so none may cap them");
+  }
   const auto unknown = [](std::string_view why) {
     return bad_input(fmt::format("cannot tell which cards the job has: {}; list them with --cards", why));
   };
+  if (listed.empty() && !files) return unknown(files.error().message());
+  if (listed.empty() && unlisted && std::ranges::count(gpus, false, &GpuStatus::integrated) > 1) {
+    return unknown("`slurmd -G` lists none");
+  }
   std::vector<GpuStatus> cards;
   for (const auto text : split(numbers, ',')) {
     const std::int64_t number = parse_integer(text).value_or(-1);

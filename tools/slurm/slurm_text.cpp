@@ -100,12 +100,20 @@ Result<std::optional<int>> requested_watts(std::string_view comment) {
   return found;
 }
 
+bool shares_gpus(std::string_view text) {
+  const auto is_shared = [](std::string_view name) { return name == "shard" || name == "mps"; };
+  for (const auto line : split(text, '\n')) {
+    if (is_shared(gres_field(line, "Name="))) return true;
+    for (const auto gres : split(gres_field(line, "Gres="), ',')) {
+      if (is_shared(gres.substr(0, gres.find(':')))) return true;
+    }
+  }
+  return false;
+}
+
 Result<std::vector<std::string>> slurm_gpu_files(std::string_view listing) {
   std::vector<std::string> all;
   for (const auto line : split(listing, '\n')) {
-    if (line.find("Gres Name=shard ") != std::string_view::npos ||
-        line.find("Gres Name=mps ") != std::string_view::npos)
-      return bad_input("jobs share the GPUs of this node, so none may cap them");
     const auto list = gres_field(line, "File=");
     if (line.find("Gres Name=gpu ") == std::string_view::npos || list.empty()) continue;
     auto files = expand_gres_files(list);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The two texts that `gpuwatt slurm` reads: a job's comment, and slurmd's list of its GPUs.
+// The texts that `gpuwatt slurm` reads: a job's comment, and what Slurm says of a node's GPUs.
 
 #include <optional>
 #include <string>
@@ -14,8 +14,10 @@ namespace gpuwatt::slurm {
 /// The watts of a "power-cap=210" among other words, 0 for "power-cap=min", and nothing if no cap is asked for.
 Result<std::optional<int>> requested_watts(std::string_view comment);
 
-/// From the output of `slurmd -G`, a device file for each GPU, in the order in which Slurm numbers them. A node
-/// with shards or MPS is refused.
+/// Whether the output of `slurmd -G` or of `scontrol show node` has shards or MPS.
+bool shares_gpus(std::string_view text);
+
+/// From the output of `slurmd -G`, a device file for each GPU, in the order in which Slurm numbers them.
 Result<std::vector<std::string>> slurm_gpu_files(std::string_view listing);
 
 }  // namespace gpuwatt::slurm

@@ -11,6 +11,7 @@
 #include "client/gpus.hpp"
 #include "common/environment.hpp"
 #include "common/text.hpp"
+#include "tools/slurm/cap_mark.hpp"
 #include "tools/slurm/cards.hpp"
 #include "tools/slurm/slurm_text.hpp"
 
@@ -77,7 +78,6 @@ Status hold_slurm_card(const Client& client, const Arguments& arguments, const S
   if (watts > 0) spec.watts = std::int64_t{watts};
   const auto saved = client.set_policy(name, encode(spec), false);
   if (!saved) return saved.error();
-  // The epilog script looks for the words "gets a cap".
   tell(fmt::format("job {}: {} gets a cap of {} W{}{}", job.id, gpu_label(card), watts,
                    watts > *job.watts ? ", the lowest that is allowed" : "",
                    slurm_cap_caveat(client, card, saved->status, watts)));
@@ -102,15 +102,22 @@ Result<int> release_all_slurm_caps(const Client& client) {
   return kExitOk;
 }
 
-Status run_slurm_step(const Client& client, const Arguments& arguments, const SlurmJob& job) {
+Status run_slurm_epilog(const Client& client, const Arguments& arguments, const SlurmJob& job) {
+  const slurm::CapMark mark(job.id);
+  const bool late = arguments.has("--keep-trying");
+  const Descriptor lock = late ? mark.hold() : Descriptor();
+  if (late && mark.is_set()) return {};  // The job has started again.
+  auto held = slurm_policies(client);
+  if (!held) return held.error();
+  std::erase_if(*held,
+                [&](const PolicyReply& policy) { return !policy.name.starts_with(slurm_policy_prefix(job.id)); });
+  return release_slurm_caps(client, *held);
+}
+
+Status run_slurm_prolog(const Client& client, const Arguments& arguments, const SlurmJob& job) {
   const auto policies = slurm_policies(client);
   if (!policies) return policies.error();
   auto held = *policies;
-  if (arguments.value("STEP") == "epilog") {
-    std::erase_if(held,
-                  [&](const PolicyReply& policy) { return !policy.name.starts_with(slurm_policy_prefix(job.id)); });
-    return release_slurm_caps(client, held);
-  }
   if (job.gpu_numbers.empty())
     return job.watts ? bad_input("it asks for a cap, but has no GPU on this node") : Status();
   if (held.empty() && !job.watts) return {};
@@ -119,9 +126,10 @@ Status run_slurm_step(const Client& client, const Arguments& arguments, const Sl
   if (!listing) return listing.error();
   const auto cards = slurm::job_cards(listing->gpus, job.gpu_numbers, arguments.list("--cards"));
   if (!cards) return cards.error();
-  // What is left on the job's cards is from a job whose epilog never ran.
+  // What is left on the job's cards is from a job whose epilog never ran, and what has its id from its last run.
   std::erase_if(held, [&](const PolicyReply& policy) {
-    return std::ranges::count(*cards, policy.gpus.ids->front(), &GpuStatus::id) == 0;
+    return std::ranges::count(*cards, policy.gpus.ids->front(), &GpuStatus::id) == 0 &&
+           !policy.name.starts_with(slurm_policy_prefix(job.id));
   });
   Status outcome = release_slurm_caps(client, held);
   if (!job.watts) return outcome;
@@ -145,13 +153,16 @@ Result<int> run_slurm(const Arguments& arguments) {
   const auto request = prolog ? allowed_request(arguments) : std::optional<int>();
   const SlurmJob job{std::to_string(*id), environment("SLURM_JOB_GPUS").value_or(""), request ? *request : std::nullopt,
                      *span};
+  if (job.watts) slurm::CapMark(job.id).set();
+  if (!prolog) slurm::CapMark(job.id).clear();
+  const auto run_step = prolog ? run_slurm_prolog : run_slurm_epilog;
   const Duration wait = job.watts ? kDaemonRestartTime : Duration();
   const auto deadline = std::chrono::steady_clock::now() + (arguments.has("--keep-trying") ? *span : wait);
-  Status outcome = run_slurm_step(*client, arguments, job);
+  Status outcome = run_step(*client, arguments, job);
   const auto unreachable = [&] { return !outcome && outcome.error().fault == Fault::unavailable; };
   while (unreachable() && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
-    outcome = run_slurm_step(*client, arguments, job);
+    outcome = run_step(*client, arguments, job);
   }
   if (unreachable() && prolog && !job.watts) outcome = {};  // It is no concern of a job that asks for nothing.
   if (!request) outcome = request.error();
