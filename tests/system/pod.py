@@ -49,9 +49,6 @@ class Pod:
             folder = self.host_root / host["path"].lstrip("/")
             if host["type"] == "DirectoryOrCreate":
                 folder.mkdir(parents=True, exist_ok=True)
-        elif source := volume.get("configMap"):
-            data = self.get("configmap", source["name"])["data"]
-            write_files(folder, {key: text.encode() for key, text in data.items()}, source["defaultMode"])
         elif source := volume.get("secret"):
             data = self.get("secret", source["secretName"])["data"]
             items = source.get("items", [{"key": key, "path": key} for key in data])

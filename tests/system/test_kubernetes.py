@@ -1,10 +1,12 @@
 """The chart on a real API server, and the image under runc as the chart would have it run. No kubelet takes part."""
+import base64
 import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from harness import BUILD, ROOT, Driver, wait_for
 from machine import run
@@ -40,7 +42,8 @@ class Cluster(Namespaces):
         self.start(TOOLS / "kube-apiserver", "--etcd-servers=http://localhost:2379", "--advertise-address=192.0.2.1",
                    "--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key", "--token-auth-file=users.csv",
                    "--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key",
-                   "--service-account-issuer=https://node", "--service-cluster-ip-range=10.0.0.0/24")
+                   "--service-account-issuer=https://node", "--service-cluster-ip-range=10.0.0.0/24",
+                   "--allow-privileged")
         self.kubectl("config", "set-cluster", "test", "--server=https://node:6443", "--certificate-authority=tls.crt")
         self.kubectl("config", "set-credentials", "test", "--token=test")
         self.kubectl("config", "set-context", "test", "--cluster=test", "--user=test", "--namespace=gpuwatt")
@@ -180,6 +183,46 @@ def test_energy_and_metrics_name_the_pod(cluster, start_pod, cards, trainer):
     wait_for(charged, timeout=90, every=1)
     metrics = cluster.request(pod, "/metrics", "--oauth2-bearer", "r")[1].splitlines()
     assert any('namespace="research"' in line and 'pod="trainer-0"' in line for line in metrics)
+
+
+def test_the_port_answers_over_ipv6_too(cluster, start_pod):
+    start_pod({})
+    for address in ("[::1]", "192.0.2.1"):
+        cluster.run("curl", "--fail", "--silent", f"http://{address}:10210/healthz?only=control")
+
+
+def test_a_notifications_url_is_kept_closed(cluster, start_pod):
+    pod = start_pod({"settings": {"notify": {"phone": {"url": "https://localhost:1/topic", "events": ["job_failed"]}}}})
+    assert "config_open" not in cluster.request(pod, "/healthz")[1]
+    assert "topic" not in cluster.kubectl("get", "configmap,daemonset", "--output=json")
+
+
+def test_a_privileged_pod_is_admitted(cluster):
+    assert cluster.install({"privileged": True})["containers"][0]["securityContext"]["privileged"]
+
+
+def rendered(*options):
+    text = run(str(TOOLS / "helm"), "template", str(CHART), *options).stdout
+    return {thing["kind"]: thing for thing in yaml.safe_load_all(text)}
+
+
+def test_the_rendered_configuration_is_a_closed_secret():
+    things = rendered()
+    assert 'listen = "[::]:10210"' in base64.b64decode(things["Secret"]["data"]["gpuwatt.toml"]).decode()
+    assert things["DaemonSet"]["spec"]["template"]["spec"]["volumes"][0]["secret"] == {
+        "secretName": things["Secret"]["metadata"]["name"], "defaultMode": 0o400}
+
+
+@pytest.mark.parametrize("version, values, field, annotation", [
+    ("1.30.0-gke.1", "processes=true", {"type": "Unconfined"}, None),
+    ("1.29.4", "processes=true", None, "unconfined"),
+    ("1.34.0", "processes=false", None, None),
+    ("1.34.0", "podSecurityContext.appArmorProfile.type=RuntimeDefault", None, None),
+])
+def test_the_rendered_pod_leaves_apparmor_to_see_processes(version, values, field, annotation):
+    pod = rendered("--kube-version", version, "--set", values)["DaemonSet"]["spec"]["template"]
+    assert pod["spec"]["containers"][0]["securityContext"].get("appArmorProfile") == field
+    assert pod["metadata"]["annotations"].get("container.apparmor.security.beta.kubernetes.io/gpuwatt") == annotation
 
 
 def test_a_hung_card_fails_no_probe(cluster, start_pod, cards):

@@ -1,5 +1,5 @@
 apiVersion: v2
 name: gpuwatt
 description: GPU telemetry and power caps on every node with an AMD card
-version: 0.2.0
-appVersion: "0.2.0"
+version: 0.3.0
+appVersion: "0.3.0"

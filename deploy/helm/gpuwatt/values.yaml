@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Keys of gpuwatt.toml, such as price_per_kwh, time_zone, read_access or read_only. They go into a ConfigMap.
+# Keys of gpuwatt.toml, such as price_per_kwh, time_zone, read_access or notify. They go into a Secret.
 settings: {}
 
 # Each is a [policies.NAME] table of gpuwatt.toml, on every node.
@@ -22,8 +22,11 @@ tokens: {}
 tlsSecret: ""
 
 # See the node's processes, to name them and to tell which pod used the energy. This takes the node's PID namespace,
-# SYS_PTRACE and DAC_READ_SEARCH.
+# SYS_PTRACE, DAC_READ_SEARCH, and no AppArmor profile.
 processes: true
+
+# The kernel tells ROCm's numbering of the cards, and their architecture, only to a container that may open them.
+privileged: false
 
 # The node's folder for the saved caps and the history.
 stateDir: /var/lib/gpuwatt

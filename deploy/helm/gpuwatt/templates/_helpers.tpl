@@ -19,9 +19,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   {{- $_ := set $config.tokens $name (dict "file" (print "/run/secrets/tokens/" $name) "role" $role) }}
 {{- end }}
 {{- if .Values.tlsSecret }}
-  {{- $_ := merge $config (dict "tls_listen" "0.0.0.0:10443" "tls_cert" "/run/secrets/tls/tls.crt" "tls_key" "/run/secrets/tls/tls.key") }}
+  {{- $_ := merge $config (dict "tls_listen" "[::]:10443" "tls_cert" "/run/secrets/tls/tls.crt" "tls_key" "/run/secrets/tls/tls.key") }}
 {{- else }}
-  {{- $_ := set $config "listen" "0.0.0.0:10210" }}
+  {{- $_ := set $config "listen" "[::]:10210" }}
 {{- end }}
 {{- mergeOverwrite $config .Values.settings | toToml }}
 {{- end }}

@@ -1,3 +1,6 @@
+{{- /* The runtimes' AppArmor profile hides every process that runs under another, whatever the capabilities. */}}
+{{- $unconfined := and .Values.processes (not .Values.podSecurityContext.appArmorProfile) }}
+{{- $hasAppArmorField := semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -12,6 +15,9 @@ spec:
       labels: {{- include "gpuwatt.labels" . | nindent 8 }}
       annotations:
         checksum/config: {{ include "gpuwatt.toml" . | sha256sum | quote }}
+        {{- if and $unconfined (not $hasAppArmorField) }}
+        container.apparmor.security.beta.kubernetes.io/gpuwatt: unconfined
+        {{- end }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       automountServiceAccountToken: false
@@ -34,7 +40,11 @@ spec:
           # Root owns a card's files, so a cap takes no capability.
           securityContext:
             runAsUser: 0
-            allowPrivilegeEscalation: false
+            privileged: {{ .Values.privileged | default false }}
+            allowPrivilegeEscalation: {{ .Values.privileged | default false }}
+            {{- if and $unconfined $hasAppArmorField }}
+            appArmorProfile: {type: Unconfined}
+            {{- end }}
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
@@ -68,7 +78,7 @@ spec:
             - {name: tls, mountPath: /run/secrets/tls, readOnly: true}
             {{- end }}
       volumes:
-        - {name: config, configMap: {name: {{ include "gpuwatt.name" . }}}}
+        - {name: config, secret: {secretName: {{ include "gpuwatt.name" . }}-config, defaultMode: 256}}
         - {name: state, hostPath: {path: {{ quote .Values.stateDir }}, type: DirectoryOrCreate}}
         - {name: socket, emptyDir: {medium: Memory}}
         - {name: tmp, emptyDir: {}}
