@@ -45,8 +45,9 @@ groups:
           summary: GPU {{ $labels.gpu }} on {{ $labels.instance }} hangs or is gone.
           description: Look for a GPU reset or a timeout in the kernel's log.
 
+      # A program that was only observed may be a server, which rests between requests.
       - alert: GpuwattJobStalled
-        expr: gpuwatt_job_stalled == 1
+        expr: gpuwatt_job_stalled == 1 unless on (instance, job_id) gpuwatt_job_start_time_seconds{kind="observed"}
         for: 2m
         labels:
           severity: warning
@@ -80,3 +81,46 @@ groups:
         annotations:
           summary: gpuwattd on {{ $labels.instance }} does not answer.
           description: Its caps stay as they are, but no policy runs and no lost cap is put back.
+
+      - alert: GpuwattDaemonUnhealthy
+        expr: gpuwatt_healthy == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            gpuwattd on {{ $labels.instance }} reports a problem:
+            {{- range printf "gpuwatt_problem{instance=%q}" $labels.instance | query | sortByLabel "code" }}
+            {{ .Labels.code }}{{ end }}
+          description: Run `gpuwatt status` there for the cause.
+
+      - alert: GpuwattCertificateExpiring
+        expr: (gpuwatt_tls_expiry_timestamp_seconds - time()) / 86400 < 14
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The certificate of gpuwattd on {{ $labels.instance }} has {{ printf "%.0f" $value }} days left.
+          description: Renew it and reload the daemon. Once it ends, scrapes and commands over TLS fail.
+
+      # Means, so that a dip between two steps does not hide it.
+      - alert: GpuwattRoomOverLimit
+        expr: |
+          sum by (room) (
+            (avg_over_time(gpuwatt_power_watts[1m]) and gpuwatt_power_watts) unless on (instance, gpu)
+              (gpuwatt_gpu_info{integrated="true"} or gpuwatt_gpu_info{simulated="true"})
+          ) > on (room) room:gpuwatt_power_watts:limit
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The cards in room {{ $labels.room }} draw {{ printf "%.0f" $value }} W together, over its limit.
+          description: Divide the room's watts among its boxes with `gpuwatt policy set room --budget WATTS --split`.
+
+  # A rule for each room, with the watts that its cards may draw. prometheus.yml says which boxes stand in it.
+  - name: gpuwatt-rooms
+    rules:
+      - record: room:gpuwatt_power_watts:limit
+        expr: vector(2300)
+        labels:
+          room: example

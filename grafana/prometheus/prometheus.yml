@@ -17,3 +17,5 @@ scrape_configs:
           - localhost:10210
           # Another box, whose daemon runs with --metrics-listen 0.0.0.0:10211:
           # - box2.example.org:10211
+        # For the alert on a room's summed power. alerts.yml has each room's limit.
+        # labels: {room: example}

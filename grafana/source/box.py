@@ -1,8 +1,8 @@
 """The dashboard for one box."""
 
 from panels import NEUTRAL, Json, dashboard, graph, stat, table, timeline, words
-from queries import (CARD, DAEMON_STATES, WATT, Scope, accounts, cap_changes, card_columns, headline,
-                     throughput_per_watt, variables)
+from queries import (CARD, DAEMON_STATES, WATT, Scope, accounts, cap_changes, card_columns, headline, idle_holders,
+                     savings, throughput_per_watt, variables)
 
 BOX = Scope('instance="$host"', CARD)
 STATES = [
@@ -85,9 +85,11 @@ def box_dashboard() -> Json:
         (4, [daemon, *headline(BOX), load]),
         (10, _power()),
         (7, [_cards()]),
+        (6, [idle_holders(BOX, {})]),
         (8, _activity()),
         (8, _jobs()),
         (10, accounts(BOX)),
+        (4, savings(BOX)),
         (7, _control()),
         (7, _timelines()),
     ]

@@ -2,7 +2,7 @@
 
 from panels import COLORED_CELL, Column, Json, dashboard, graph, override, ranking, stat, table, timeline
 from queries import (BARS, CARD, DAEMON_STATES, HEAT, KWH, MONEY, UNPRICED, WATT, WATTS, ZERO_IS_GOOD, Scope, accounts,
-                     cap_changes, card_columns, headline, throughput_per_watt, variables)
+                     cap_changes, card_columns, headline, idle_holders, savings, throughput_per_watt, variables)
 
 FLEET = Scope('instance=~"$host"', "{{instance}} " + CARD)
 BOX_ADDRESS = "/d/gpuwatt-box?var-host=${__value.raw}&${datasource:queryparam}&${__url_time_range}"
@@ -19,7 +19,7 @@ def _power() -> list[Json]:
 
 
 def _rankings() -> list[Json]:
-    cost = f"sum by (instance, currency) ({FLEET.cost_by_host()})"
+    cost = FLEET.cost("instance")
     hottest = f"topk(10, {FLEET.named(FLEET.per_gpu('temperature_celsius'))})"
     heat = {**HEAT, "max": 110}
     return [
@@ -61,7 +61,9 @@ def fleet_dashboard() -> Json:
         (9, [_hosts(), *_power()]),
         (9, _rankings()),
         (12, accounts(FLEET)),
+        (4, savings(FLEET)),
         (10, [_cards()]),
+        (8, [idle_holders(FLEET, {"instance": "Host"})]),
         (8, [throughput_per_watt(FLEET)]),
         (8, _trouble()),
     ]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from panels import (COLORED_CELL, NEUTRAL, Column, Json, annotation, graph, label_variable, ranking, stat, thresholds,
-                    words)
+from panels import (COLORED_CELL, NEUTRAL, Column, Json, annotation, graph, label_variable, ranking, stat, table,
+                    thresholds, words)
 
 WATT = "suffix:W"  # Grafana's own unit would show 1,143 W as "1 kW".
 WATTS: Json = {"unit": WATT, "decimals": 0}
@@ -102,13 +102,14 @@ class Scope:
     def cost(self, by: str, account: str = "user_") -> str:
         """Energy at the prices of its time, for each currency."""
         net = f"({self.growth(account + 'energy_cost_total')}) - ({self.growth(account + 'energy_credit_total')})"
-        priced = f"({net}) * on (instance) group_left (currency) ({self._price()} ^ 0)"
-        return f"sum by ({by}, currency) ({self._told_apart(priced, account)})"
+        return f"sum by ({by}, currency) ({self._told_apart(self.in_currency(net), account)})"
 
-    def cost_by_host(self) -> str:
-        """A daemon that is too old to count costs has one price at all times."""
-        at_one_price = f"{self.kwh('instance')} * on (instance) group_right () {self._price()}"
-        return f"{self.cost('instance')} or on (instance) {at_one_price}"
+    def in_currency(self, money: str) -> str:
+        return f"({money}) * on (instance) group_left (currency) ({self._price()} ^ 0)"
+
+    def saved(self, what: str) -> str:
+        """`what` is "joules" or "cost". Under a cap that is too low, the same work takes more."""
+        return f"({self.growth(f'estimated_saved_{what}_total')}) - ({self.growth(f'estimated_extra_{what}_total')})"
 
     def _price(self) -> str:
         price = self.daemon("energy_price_per_kwh")
@@ -152,7 +153,7 @@ def headline(scope: Scope) -> list[Json]:
         stat(
             "Cost",
             f"In the chosen time range, at the prices of the time. {UNPRICED}",
-            f"sum by (currency) ({scope.cost_by_host()})",
+            f"sum by (currency) ({scope.cost('instance')})",
             {**MONEY, **NEUTRAL},
             legend="{{currency}}",
         ),
@@ -191,6 +192,41 @@ def accounts(scope: Scope) -> list[Json]:
             ranking(f"Cost by {kind}", f"{about} {UNPRICED}", legend + ", {{currency}}", cost, {**MONEY, **BARS}),
         ]
     return panels
+
+
+def savings(scope: Scope) -> list[Json]:
+    about = "In the chosen time range, from each program's learned curve. Empty where no curve is known."
+    money = f"sum by (currency) ({scope.in_currency(scope.saved('cost'))})"
+    lost = f"sum({scope.growth('estimated_lost_seconds_total')})"
+    covered = f"sum({scope.growth('estimate_covered_joules_total')}) / sum({scope.growth('energy_joules_total')})"
+    return [
+        stat("Energy saved (estimate)", about, f"sum({scope.saved('joules')}) / 3.6e6", {**KWH, **NEUTRAL}),
+        stat("Money saved (estimate)", f"{about} {UNPRICED}", money, {**MONEY, **NEUTRAL}, legend="{{currency}}"),
+        stat("Time lost (estimate)", f"{about} The cards' times are added up.", lost, {"unit": "s", **NEUTRAL}),
+        stat(
+            "Energy that the estimates cover",
+            "The rest went to idle cards, or to programs with no known curve.",
+            covered,
+            {"unit": "percentunit", "decimals": 0, **NEUTRAL},
+        ),
+    ]
+
+
+def idle_holders(scope: Scope, labels: dict[str, str]) -> Json:
+    by = "by (instance, gpu, user, program)"
+    since = f"max {by} ({scope.gpu('holder_idle_since_timestamp_seconds')})"
+    idle = f"{since} unless on (instance, gpu) {scope.gpu('working')} == 1"
+    return table(
+        "Held but idle",
+        "Programs that hold a card on which nothing works. Without a read token for Prometheus, names are (private).",
+        {**labels, "gpu": "GPU", "user": "User", "program": "Program"},
+        [
+            Column("Since", f"1000 * ({idle})", {"unit": "dateTimeAsIso"}),
+            Column("Idle for", f"time() - ({idle})", {"unit": "s"}),
+            Column("VRAM", f"sum {by} ({scope.gpu('holder_memory_bytes')}) and ({idle})", {"unit": "bytes"}),
+        ],
+        sort_by="Since",
+    )
 
 
 def card_columns(scope: Scope) -> list[Column]:

@@ -89,6 +89,8 @@ tests:
     input_series:
       - { series: 'gpuwatt_job_stalled{instance="box", gpu="0", job_id="1", name="train"}', values: "0 1x3 stale" }
       - { series: 'gpuwatt_job_stalled{instance="box", gpu="1", job_id="2", name="eval"}', values: "0x5" }
+      - { series: 'gpuwatt_job_stalled{instance="box", gpu="1", job_id="3", name="ollama"}', values: "1x5" }
+      - { series: 'gpuwatt_job_start_time_seconds{instance="box", gpu="1", job_id="3", kind="observed"}', values: "0x5" }
     alert_rule_test:
       - alertname: GpuwattJobStalled
         eval_time: 4m
@@ -145,6 +147,60 @@ tests:
             exp_annotations:
               summary: gpuwattd on down does not answer.
               description: Its caps stay as they are, but no policy runs and no lost cap is put back.
+
+  - name: a daemon with problems, and one whose problem passes
+    interval: 1m
+    input_series:
+      - { series: 'gpuwatt_healthy{instance="ill"}', values: "1 0x7" }
+      - { series: 'gpuwatt_problem{instance="ill", code="notify_failing"}', values: "_ 1x7" }
+      - { series: 'gpuwatt_problem{instance="ill", code="config_open"}', values: "_ 1x7" }
+      - { series: 'gpuwatt_healthy{instance="brief"}', values: "1x5 0 0 1" }
+      - { series: 'gpuwatt_problem{instance="brief", code="clock_step"}', values: "_x6 1 1 stale" }
+    alert_rule_test:
+      - { alertname: GpuwattDaemonUnhealthy, eval_time: 5m, exp_alerts: [] }
+      - alertname: GpuwattDaemonUnhealthy
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: ill }
+            exp_annotations:
+              summary: "gpuwattd on ill reports a problem: config_open notify_failing"
+              description: Run `gpuwatt status` there for the cause.
+
+  - name: a certificate with ten days left, until it is renewed
+    interval: 1m
+    input_series:
+      - { series: 'gpuwatt_tls_expiry_timestamp_seconds{instance="soon"}', values: "864000x6 7776000" }
+      - { series: 'gpuwatt_tls_expiry_timestamp_seconds{instance="later"}', values: "1296000x7" }
+    alert_rule_test:
+      - alertname: GpuwattCertificateExpiring
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: soon }
+            exp_annotations:
+              summary: The certificate of gpuwattd on soon has 10 days left.
+              description: Renew it and reload the daemon. Once it ends, scrapes and commands over TLS fail.
+      - { alertname: GpuwattCertificateExpiring, eval_time: 7m, exp_alerts: [] }
+
+  - name: a room whose boxes are over its limit only together
+    interval: 30s
+    input_series:
+      - { series: 'gpuwatt_power_watts{instance="a", gpu="0", room="example"}', values: "1100x9 1400x3 1100 1400x9" }
+      - { series: 'gpuwatt_power_watts{instance="b", gpu="0", room="example"}', values: "1150x23" }
+      - { series: 'gpuwatt_power_watts{instance="b", gpu="apu", room="example"}', values: "90x23" }
+      - { series: 'gpuwatt_power_watts{instance="demo", gpu="0", room="example"}', values: "300x23" }
+      - { series: 'gpuwatt_power_watts{instance="c", gpu="0", room="other"}', values: "3000x23" }
+      - { series: 'gpuwatt_power_watts{instance="d", gpu="0"}', values: "3000x23" }
+      - { series: 'gpuwatt_gpu_info{instance="b", gpu="apu", integrated="true"}', values: "1x23" }
+      - { series: 'gpuwatt_gpu_info{instance="demo", gpu="0", simulated="true"}', values: "1x23" }
+    alert_rule_test:
+      - { alertname: GpuwattRoomOverLimit, eval_time: 4m, exp_alerts: [] }
+      - alertname: GpuwattRoomOverLimit
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { severity: critical, room: example }
+            exp_annotations:
+              summary: The cards in room example draw 2550 W together, over its limit.
+              description: Divide the room's watts among its boxes with `gpuwatt policy set room --budget WATTS --split`.
 
   # The worst case: it was hot and over its cap until the job ended, and a new cap waits for it to wake.
   - name: a card that falls asleep raises nothing, not even a pending alert

@@ -19,6 +19,8 @@ DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(GRAFANA
 RULES = yaml.safe_load((GRAFANA / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]
 RULE_TESTS = ROOT / "tests/e2e/deploy/alerts_test.yml"
 RANGE_SECONDS = 600
+# They need a learned curve or a long rest, so they get known series in place of a daemon's.
+SLOW_PANELS = re.compile("estimate|Held but idle")
 READ_TOKEN = "a-token-that-only-prometheus-has"
 
 
@@ -99,7 +101,7 @@ def interpolate(query, host=".+", gpu=".+"):
 def queries_without_data(prometheus, dashboard, **variables):
     missing = []
     for panel in DASHBOARDS[dashboard]["panels"]:
-        for target in panel["targets"]:
+        for target in [] if SLOW_PANELS.search(panel["title"]) else panel["targets"]:
             values = prometheus.values(interpolate(target["expr"], **variables), target["instant"])
             named = re.findall(r"{{(\w+)}}", target["legendFormat"])
             if not any(math.isfinite(value) and set(named) <= set(labels) for labels, value in values):
@@ -264,7 +266,6 @@ def test_energy_and_cost_are_exact_for_known_counters(need, tmp_path):
         **used("user", 'instance="token", user="named"', "_x15 900x5", "_x15 900x5", "_x15 0x5"),
         **used("user", 'instance="b", user="cpu"', *brief),
         'gpu_info{instance="b", gpu="0", integrated="true"}': "1x20",
-        **box("old", 0), 'energy_joules_total{instance="old", gpu="0"}': "0+3600000x20",
     }
     for host in ("a", "new"):
         for job in ("slurm:1", "run:1/x"):
@@ -272,7 +273,7 @@ def test_energy_and_cost_are_exact_for_known_counters(need, tmp_path):
     expected = {
         ("Energy by user", "user"): {"steady": 20, "brief": 7, "since": 6},
         ("Cost by user", "user"): {"steady": 20, "brief": 5, "since": 12},
-        ("Cost by host", "instance"): {"a": 25, "new": 12, "old": 10},
+        ("Cost by host", "instance"): {"a": 25, "new": 12},
         ("Energy by job", "job_name"): {"slurm:1": 14, "run:1/x on a": 7, "run:1/x on new": 7},
         ("Cost by job", "job_name"): {"slurm:1": 10, "run:1/x on a": 5, "run:1/x on new": 5},
     }
@@ -280,10 +281,36 @@ def test_energy_and_cost_are_exact_for_known_counters(need, tmp_path):
     checks = [{"expr": f"round(sum by ({label}) ({queries[title]})) > 0", "eval_time": "20m",
                "exp_samples": [{"labels": f'{{{label}="{name}"}}', "value": value} for name, value in values.items()]}
               for (title, label), values in expected.items()]
+    check_queries(need("promtool"), tmp_path, series, checks)
+
+
+def check_queries(promtool, folder, series, checks):
     inputs = [{"series": f"gpuwatt_{name}", "values": values} for name, values in series.items()]
     case = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
-    (tmp_path / "panels.yml").write_text(yaml.safe_dump({"tests": [case]}))
-    subprocess.run([need("promtool"), "test", "rules", tmp_path / "panels.yml"], check=True)
+    (folder / "panels.yml").write_text(yaml.safe_dump({"tests": [case]}))
+    subprocess.run([promtool, "test", "rules", folder / "panels.yml"], check=True)
+
+
+@pytest.mark.parametrize("dashboard", DASHBOARDS)
+def test_savings_and_idle_holders_are_exact_for_known_series(need, tmp_path, dashboard):
+    series = {'start_time_seconds{instance="a"}': "0x20", 'energy_price_per_kwh{instance="a", currency="EUR"}': "1x20"}
+    for name, each_minute in {"estimated_saved_joules": 1_080_000, "estimated_extra_joules": 360_000,
+                              "estimated_saved_cost": 5, "estimated_extra_cost": 1, "estimated_lost_seconds": 3,
+                              "estimate_covered_joules": 600, "energy_joules": 800}.items():
+        series[f'{name}_total{{instance="a", gpu="0"}}'] = f"0+{each_minute}x20"
+    for gpu in (0, 1):  # Someone else works on the second.
+        holder = f'{{instance="a", gpu="{gpu}", user="ada", program="ollama"}}'
+        series.update({f'working{{instance="a", gpu="{gpu}"}}': f"{gpu}x20", f"holder_memory_bytes{holder}": "4096x20",
+                       f"holder_idle_since_timestamp_seconds{holder}": "300x20"})
+    expected = {"Energy saved (estimate)": ("{}", [2]), "Money saved (estimate)": ('{currency="EUR"}', [40]),
+                "Time lost (estimate)": ("{}", [30]), "Energy that the estimates cover": ("{}", [0.75]),
+                "Held but idle": (holder.replace('"1"', '"0"'), [300_000, 900, 4096])}
+    assert set(expected) == set(filter(SLOW_PANELS.search, (each["title"] for each in DASHBOARDS[dashboard]["panels"])))
+    check_queries(need("promtool"), tmp_path, series, [
+        {"expr": f"round({interpolate(target['expr'], host='a')}, 0.25)", "eval_time": "20m",
+         "exp_samples": [{"labels": labels, "value": value}]}
+        for title, (labels, values) in expected.items()
+        for target, value in zip(panel_of(dashboard, title)["targets"], values, strict=True)])
 
 
 @pytest.mark.parametrize("dashboard", DASHBOARDS)
