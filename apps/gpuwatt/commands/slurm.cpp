@@ -63,7 +63,7 @@ std::string slurm_cap_caveat(const Client& client, const GpuStatus& card, const 
 }
 
 Status hold_slurm_card(const Client& client, const Arguments& arguments, const SlurmJob& job, const GpuStatus& card) {
-  const auto least = arguments.has("--min-watts") ? parse_watts(*arguments.value("--min-watts")) : 0;
+  const auto least = arguments.has("--min-watts") ? parse_whole_watts(*arguments.value("--min-watts")) : 0;
   if (!least) return least.error();
   const std::string name = slurm_policy_prefix(job.id) + std::to_string(card.index);
   PolicySpec spec{
