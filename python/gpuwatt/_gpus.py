@@ -33,20 +33,26 @@ class Wanted:
     names: tuple[str, ...] | None
     variables: Mapping[str, str]
     local_rank: int | None  # Set if the process is one of several, and should take one card alone.
+    devices: tuple[int, ...]  # The runtime's numbers of the cards that a trainer says it uses.
 
     @staticmethod
-    def now(gpus: GpuNames, all_ranks: bool = False) -> Wanted:
+    def now(gpus: GpuNames, all_ranks: bool = False, devices: Iterable[int] = ()) -> Wanted:
         if isinstance(gpus, (int, str)):
             gpus = str(gpus).split(",")
         rank = os.environ.get("LOCAL_RANK", "")
         ranked = not all_ranks and rank.isdecimal() and os.environ.get("WORLD_SIZE", "1") != "1"
         return Wanted(None if gpus is None else tuple(str(name).strip().lower() for name in gpus),
                       {name: os.environ[name] for name in (ROCR, HIP, CUDA, "CUDA_DEVICE_ORDER") if name in os.environ},
-                      int(rank) if ranked else None)
+                      int(rank) if ranked else None, tuple(devices))
 
     def choose(self, gpus: list[Json]) -> Choice:
         if self.names is not None:
             return Choice(named(self.names, gpus))
+        if self.devices:
+            ids = tuple(gpu for number, gpu in enumerate(self._visible(gpus)) if number in self.devices)
+            if not ids:
+                raise Error(f"the daemon has no card for the trainer's devices {list(self.devices)}: {ADVICE}")
+            return Choice(ids)
         if self.local_rank is not None:
             ids = self._visible(gpus)
             return Choice((ids[self.local_rank % len(ids)],))
@@ -122,18 +128,18 @@ def is_hidden(gpu: Json) -> bool:
     return any(not os.access(ROOT / "dev" / node, os.R_OK | os.W_OK) for node in nodes)
 
 
-def find(entry: str, cards: list[Json]) -> Json | None:
-    """By its position, or by a start of its UUID that no other card shares."""
+def find(entry: str, cards: list[Json], first_match: bool) -> Json | None:
+    """By its position, or by a start of its UUID."""
     if re.fullmatch("[0-9]{1,9}", entry):
         return cards[int(entry)] if int(entry) < len(cards) else None
-    matches = [gpu for gpu in cards if len(entry) > len("GPU-") and (gpu["uuid"] or "").startswith(entry)]
-    return matches[0] if len(matches) == 1 else None
+    matches = [gpu for gpu in cards if entry.startswith("GPU-") and (gpu["uuid"] or "").startswith(entry)]
+    return matches[0] if matches and (first_match or (len(matches) == 1 and entry != "GPU-")) else None
 
 
-def up_to_first_invalid(entries: Iterable[str], cards: list[Json]) -> list[Json]:
+def up_to_first_invalid(entries: Iterable[str], cards: list[Json], first_match: bool = False) -> list[Json]:
     found = []
     for entry in entries:
-        if (card := find(entry, cards)) is None:
+        if (card := find(entry, cards, first_match)) is None:
             break
         found.append(card)
     return found
@@ -143,19 +149,29 @@ def repeats(cards: list[Json]) -> list[int]:
     return [position for position, card in enumerate(cards) if card in cards[:position]]
 
 
+def rocr_entry(text: str) -> str:
+    """ROCr reads a number with C's strtol, which takes a sign, hexadecimal and octal."""
+    entry = text.strip().lower()
+    for pattern, base in (("0x[0-9a-f]{1,99}", 16), ("0[0-7]{0,99}", 8), ("[1-9][0-9]{0,99}", 10)):
+        if re.fullmatch(f"[+-]?{pattern}", entry):
+            return str(int(entry, base))
+    return f"GPU-{entry[4:]}" if entry.startswith("gpu-") else ""
+
+
 def filter_as_rocr(value: str | None, cards: list[Json]) -> list[Json]:
     """ROCr ignores spaces and case, and stops at a repeat."""
     if value is None:
         return cards
-    found = up_to_first_invalid((entry.strip().lower().replace("gpu-", "GPU-") for entry in value.split(",")), cards)
+    found = up_to_first_invalid(map(rocr_entry, value.split(",")), cards)
     return found[:min(repeats(found), default=None)]
 
 
 def filter_as_hip(value: str | None, cards: list[Json]) -> list[Json]:
-    """HIP stops at a space or a leading zero, and skips a repeat."""
+    """HIP strips quotes, takes the first UUID that fits, stops at a space or a leading zero, and skips a repeat."""
     if value is None:
         return cards
-    found = up_to_first_invalid(("" if re.match("0.", entry) else entry for entry in value.split(",")), cards)
+    entries = re.sub(r'^ *"(.*)" *$', r"\1", value).split(",")
+    found = up_to_first_invalid(("" if re.match("0.", entry) else entry for entry in entries), cards, first_match=True)
     return [card for position, card in enumerate(found) if position not in repeats(found)]
 
 

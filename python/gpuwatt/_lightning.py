@@ -5,6 +5,15 @@ from typing import Any
 from ._training import TrainingLog
 
 
+def devices_of(trainer: Any) -> list[int]:
+    """Trainer.device_ids also counts CPUs, and gives [1, 1] for devices=[1, 0], so the strategy is asked first."""
+    strategy = getattr(trainer, "strategy", None)
+    if not hasattr(strategy, "root_device"):
+        return list(getattr(trainer, "device_ids", ()))
+    devices = getattr(strategy, "parallel_devices", None) or [trainer.strategy.root_device]
+    return [device.index or 0 for device in devices if device.type == "cuda"]  # ROCm's are "cuda" too.
+
+
 class LightningHooks(TrainingLog):
     """Lightning comes as two packages, and each refuses the other's Callback as a base.
 
@@ -14,7 +23,7 @@ class LightningHooks(TrainingLog):
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         if trainer.is_global_zero:
-            self._begin(trainer.world_size)
+            self._begin(trainer.world_size, devices_of(trainer))
 
     def on_train_batch_end(self, trainer: Any, pl_module: Any, *args: Any, **kwargs: Any) -> None:
         if trainer._logger_connector.should_update_logs and not trainer.fit_loop._should_accumulate():

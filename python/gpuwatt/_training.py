@@ -1,6 +1,8 @@
 """What the trainers' callbacks share."""
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ._energy import Energy
 from ._errors import warn_once
 from ._gpus import GpuNames, Wanted
@@ -8,7 +10,7 @@ from ._measurement import Measurement
 
 
 class TrainingLog:
-    """Measures a training run. The first rank alone does, for all the cards that it sees, so no rank waits."""
+    """Measures a training run. The first rank alone does, for all of its box's cards, so no rank waits."""
 
     def __init__(self, gpus: GpuNames = None) -> None:
         self.measurement: Measurement | None = None
@@ -17,9 +19,10 @@ class TrainingLog:
         self._logged = Energy()
         self._ranks = 1
 
-    def _begin(self, ranks: int) -> None:
+    def _begin(self, ranks: int, devices: Iterable[int]) -> None:
+        """`devices` has the runtime's numbers. Without any, the visible cards are measured."""
         self._logged, self._ranks = Energy(), ranks
-        self.measurement = Measurement("training", Wanted.now(self._gpus, all_ranks=True)).start()
+        self.measurement = Measurement("training", Wanted.now(self._gpus, all_ranks=True, devices=devices)).start()
 
     def _metrics(self, final: bool = False) -> dict[str, float]:
         """What is new since the last call. It waits only if `final`. Unknown figures are left out, as loggers need."""

@@ -8,14 +8,16 @@ import importlib
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch  # type: ignore[import]
 import transformers  # type: ignore[import]
 
+from gpuwatt._lightning import devices_of
 from gpuwatt.transformers import EnergyCallback
 
-ROWS = [{"x": torch.ones(4)}] * 24
+ROWS = [{"x": torch.ones(4), "input_ids": torch.ones(4)}] * 24
 
 
 def slow_loss(layer: Any, x: Any) -> Any:
@@ -23,9 +25,9 @@ def slow_loss(layer: Any, x: Any) -> Any:
     return layer(x).square().mean()
 
 
-def check_transformers(folder: str) -> None:
+def check_transformers(folder: str, **options: Any) -> None:
     class Model(torch.nn.Linear):  # type: ignore[misc]
-        def forward(self, x: Any) -> Any:
+        def forward(self, x: Any, input_ids: Any) -> Any:
             return {"loss": slow_loss(super().forward, x)}
 
     class Reporter(transformers.TrainerCallback):  # type: ignore[misc]
@@ -34,7 +36,8 @@ def check_transformers(folder: str) -> None:
 
     reported: list[dict[str, Any]] = []
     arguments = transformers.TrainingArguments(folder, num_train_epochs=1, per_device_train_batch_size=1, use_cpu=True,
-                                               logging_steps=8, save_strategy="no", report_to=[], disable_tqdm=True)
+                                               logging_steps=8, save_strategy="no", report_to=[], disable_tqdm=True,
+                                               **options)
     trainer = transformers.Trainer(Model(4, 1), arguments, train_dataset=ROWS, callbacks=[Reporter()])
     EnergyCallback(gpus=0).attach(trainer)
     total = trainer.train().metrics["energy_joules"]
@@ -70,9 +73,19 @@ def check_lightning(folder: str, name: str, **options: Any) -> None:
     assert loss_steps and energy_steps[:-1] == loss_steps, rows
 
 
+def check_lightnings_devices() -> None:
+    """A strategy takes a GPU's name without having the GPU."""
+    strategies = importlib.import_module("lightning.pytorch.strategies")
+    two = strategies.DDPStrategy(parallel_devices=[torch.device("cuda", 2), torch.device("cuda", 0)])
+    for strategy, devices in ((strategies.SingleDeviceStrategy("cuda:1"), [1]), (two, [2, 0])):
+        assert devices_of(SimpleNamespace(strategy=strategy)) == devices
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         check_lightning(scratch, "lightning", devices=2, strategy="ddp_fork")
         check_lightning(scratch, "pytorch_lightning", accumulate_grad_batches=2)
         check_transformers(scratch)
+        check_transformers(scratch, include_num_input_tokens_seen="all")
+        check_lightnings_devices()
     print("the callbacks work")

@@ -46,7 +46,7 @@ def train(steps: int, folder: str, counter: Callable[[], float]) -> float:
             readings.append(counter())
 
         def on_log(self, *args: Any, logs: dict[str, Any], **kwargs: Any) -> None:
-            if "train_runtime" in logs:
+            if "train_loss" in logs:
                 readings.append(counter())
 
     config = transformers.LlamaConfig(vocab_size=32000, hidden_size=768, intermediate_size=2048, num_hidden_layers=12,

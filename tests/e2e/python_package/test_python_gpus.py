@@ -1,5 +1,10 @@
 """The cards that the Python package takes: those that ROCr, HIP or CUDA would offer."""
+import json
+
 import pytest
+from harness import ROOT
+
+TABLE = json.loads((ROOT / "tests/tables/visible_devices.json").read_text())
 
 
 def gpu(index, runtime_index, vendor="amd", **more):
@@ -24,25 +29,19 @@ def choose(gpuwatt, monkeypatch):
     return choose
 
 
+@pytest.mark.parametrize("case", TABLE["cases"], ids=lambda case: case["about"])
+def test_the_table_that_the_command_follows_too(choose, case):
+    chosen = choose(TABLE["boxes"][case["box"]], **case["variables"])
+    assert chosen.startswith("error") if case["visible"] is None else chosen == "".join(case["visible"])
+
+
 @pytest.mark.parametrize("gpus, variables, expected", [
     (AMD, {}, "abc"),
-    (AMD, {"HIP": "0"}, "b"),
-    (AMD, {"CUDA": "1,3"}, "ad"),
-    (AMD, {"HIP": "2", "CUDA": "0"}, "c"),
-    (AMD, {"ROCR": "2,1", "HIP": "1"}, "a"),
-    (AMD, {"ROCR": " gpu-5F2 , 0"}, "cb"),
-    (AMD, {"ROCR": "0,0,1"}, "b"),
-    (AMD, {"HIP": "0,0,1"}, "ba"),
-    (AMD, {"HIP": "0, 1"}, "b"),
-    (AMD, {"HIP": "1,-1,0"}, "a"),
-    (AMD, {"HIP": "GPU-5f2e"}, "c"),
     (AMD, {"LOCAL_RANK": "1", "WORLD_SIZE": "2", "HIP": "0,2"}, "c"),
     (AMD, {"LOCAL_RANK": "1", "WORLD_SIZE": "2", "ROCR": "1"}, "a"),
     (AMD, {"LOCAL_RANK": "0", "WORLD_SIZE": "1", "HIP": "0,2"}, "bc"),
-    (NVIDIA, {"CUDA": "0", "ROCR": "1"}, "b"),
-    (NVIDIA, {"CUDA": "1, 0"}, "cb"),
 ])
-def test_the_variables(choose, gpus, variables, expected):
+def test_ranks_and_no_variable(choose, gpus, variables, expected):
     assert choose(gpus, **variables) == expected
 
 
