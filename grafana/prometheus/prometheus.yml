@@ -8,7 +8,8 @@ rule_files:
 scrape_configs:
   # The alert about daemons that are down looks for this job name.
   - job_name: gpuwatt
-    # A token of the role `read` adds the names of users and jobs. With TLS, the targets are the ports of `tls_listen`.
+    # A token of the role `read` adds the names of users and jobs. Every target gets it, so give all boxes the same one.
+    # With TLS, the targets are the ports of `tls_listen`.
     # authorization: {credentials_file: gpuwatt.token}
     # scheme: https
     # tls_config: {ca_file: gpuwatt-ca.crt}
