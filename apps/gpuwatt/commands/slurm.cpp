@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "apps/gpuwatt/command_line/command.hpp"
 #include "apps/gpuwatt/command_line/hosts.hpp"
 #include "apps/gpuwatt/views/output.hpp"
 #include "client/gpus.hpp"
