@@ -12,10 +12,10 @@ namespace {
 
 void add_periods(PeriodTotals& totals, const std::vector<PeriodEnergy>& periods, const HostEnergy& answer) {
   for (const PeriodEnergy& period : periods) {
-    if (!period.kwh) continue;
     PeriodTotal& total = totals[period.label];
     total.add(period.kwh, period.cost, answer.currency, answer.demo);
     total.partial |= period.partial;
+    total.unmeasured_seconds = std::max(total.unmeasured_seconds, period.gaps.unmeasured_seconds);
   }
 }
 
@@ -78,6 +78,7 @@ std::vector<GroupTotal> group_totals(std::span<const HostEnergy> answers, std::s
       total.kind = kind;
       total.add(group.kwh, group.cost, answer.currency, answer.demo);
       total.estimated |= group.estimated;
+      total.unmeasured_seconds = std::max(total.unmeasured_seconds, answer.gaps.unmeasured_seconds);
       if (total.hosts.empty() || total.hosts.back() != answer.host) total.hosts.push_back(answer.host);
       if (group.periods) add_periods(total.periods ? *total.periods : total.periods.emplace(), *group.periods, answer);
     }
@@ -93,7 +94,16 @@ FleetEnergy add_up(std::span<const HostEnergy> answers) {
   for (const HostEnergy& answer : answers) {
     sum.add(answer.total_kwh, answer.total_cost, answer.currency, answer.demo);
     add_periods(sum.periods, answer.periods, answer);
+    sum.unmeasured_seconds = std::max(sum.unmeasured_seconds, answer.gaps.unmeasured_seconds);
+    if (!answer.savings) continue;
+    SavingsTotal& savings = sum.savings ? *sum.savings : sum.savings.emplace();
+    savings.add(answer.savings->kwh, answer.savings->cost, answer.currency, answer.demo);
+    savings.seconds_lost += answer.savings->seconds_lost;
+    savings.covered_kwh += answer.savings->covered_kwh;
   }
+  // Before the first energy, a default range is only longer than the history.
+  sum.periods.erase(sum.periods.begin(),
+                    std::ranges::find_if(sum.periods, [](auto& entry) { return entry.second.kwh.has_value(); }));
   return sum;
 }
 

@@ -29,8 +29,9 @@ struct EnergySum {
 
 struct PeriodTotal : EnergySum {
   bool partial = false;
+  double unmeasured_seconds = 0;  ///< Here and below, the most that any card has.
 
-  GPUWATT_FIELDS_AFTER(EnergySum, partial)
+  GPUWATT_FIELDS_AFTER(EnergySum, partial, unmeasured_seconds)
 };
 
 /// By label, which sorts as time does.
@@ -41,16 +42,27 @@ struct GroupTotal : EnergySum {
   GroupKind kind = GroupKind::named;
   bool estimated = false;
   std::vector<std::string> hosts;
+  double unmeasured_seconds = 0;
   Omittable<PeriodTotals> periods;
 
-  GPUWATT_FIELDS_AFTER(EnergySum, name, kind, estimated, hosts, periods)
+  GPUWATT_FIELDS_AFTER(EnergySum, name, kind, estimated, hosts, unmeasured_seconds, periods)
+};
+
+struct SavingsTotal : EnergySum {
+  double seconds_lost = 0;
+  double covered_kwh = 0;
+  bool estimated = true;
+
+  GPUWATT_FIELDS_AFTER(EnergySum, seconds_lost, covered_kwh, estimated)
 };
 
 struct FleetEnergy : EnergySum {
+  double unmeasured_seconds = 0;
+  std::optional<SavingsTotal> savings;
   PeriodTotals periods;
   Omittable<std::vector<GroupTotal>> groups;
 
-  GPUWATT_FIELDS_AFTER(EnergySum, periods, groups)
+  GPUWATT_FIELDS_AFTER(EnergySum, unmeasured_seconds, savings, periods, groups)
 };
 
 struct HostEnergy : EnergyReport {

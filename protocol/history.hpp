@@ -31,14 +31,31 @@ struct SeriesReply {
 
 GPUWATT_ENUM(Period, hour, day, month);
 
+/// The one rule for which cards count in a total. An integrated GPU's watts include the CPU's.
+constexpr bool counts_in_total(const auto& card, bool among_simulated, bool chosen) {
+  return card.simulated == among_simulated && (chosen || !card.integrated);
+}
+
+/// Time for which there is no energy. Of several cards, each figure is the greatest.
+struct Gaps {
+  double unmeasured_seconds = 0;  ///< The daemon was down, or could not read the card.
+  double asleep_seconds = 0;      ///< The card was left to sleep.
+
+  GPUWATT_FIELDS(unmeasured_seconds, asleep_seconds)
+};
+
 struct PeriodEnergy {
   WallTime start;
   std::string label;
   std::optional<double> kwh;
   std::optional<double> cost;
   bool partial = false;  ///< The range covers only a part of the labelled period, or the period is not over.
+  Gaps gaps;
 
-  GPUWATT_FIELDS(start, label, kwh, cost, partial)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(start, label, kwh, cost, partial)
+    Gaps::fields(self.gaps, field);
+  }
 };
 
 struct GpuEnergy {
@@ -49,9 +66,15 @@ struct GpuEnergy {
   std::optional<double> kwh;
   std::optional<double> cost;
   std::vector<PeriodEnergy> periods;
-  bool in_total = false;  ///< Not if it is simulated among real cards, or integrated and not asked for.
+  bool in_total = false;
+  bool present = false;  ///< Whether it is the card that has this id now.
+  Gaps gaps;
 
-  GPUWATT_FIELDS(gpu, name, integrated, simulated, in_total, kwh, cost, periods)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(gpu, name, integrated, simulated, in_total, present, kwh, cost)
+    Gaps::fields(self.gaps, field);
+    GPUWATT_VISIT_FIELDS(periods)
+  }
 };
 
 GPUWATT_ENUM(Grouping, user, program, job);
@@ -103,11 +126,16 @@ struct EnergyReport {
   std::vector<GpuEnergy> gpus;
   double unpriced_kwh = 0;  ///< The part of the total that has no price. A cost that would leave it out is empty.
   std::vector<PeriodEnergy> periods;  ///< Of the total.
+  Gaps gaps;
+  std::optional<Savings> savings;  ///< Of the cards in the total.
   Omittable<Grouping> group;
   Omittable<std::vector<EnergyGroup>> groups;
 
-  GPUWATT_FIELDS(from, to, by, time_zone, price_per_kwh, currency, total_kwh, total_cost, unpriced_kwh, periods, gpus,
-                 group, groups)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(from, to, by, time_zone, price_per_kwh, currency, total_kwh, total_cost, unpriced_kwh)
+    Gaps::fields(self.gaps, field);
+    GPUWATT_VISIT_FIELDS(savings, periods, gpus, group, groups)
+  }
 };
 
 struct PriceSpan {
@@ -128,14 +156,35 @@ struct PriceStep : PriceSpan {
   GPUWATT_FIELDS_AFTER(PriceSpan, source)
 };
 
+struct StandingRate {
+  std::optional<WallTime> from;  ///< Empty for the first, if it covers all earlier time. Each holds until the next.
+  std::optional<double> per_kwh;
+
+  GPUWATT_FIELDS(from, per_kwh)
+};
+
 struct PriceList {
   OptionalText currency;
   std::optional<double> now_per_kwh;
   std::vector<PriceSpan> prices;  ///< The dated ones.
   bool more = false;              ///< Whether the limit left out earlier ones.
   std::vector<PriceStep> effective;
+  std::string time_zone;
+  std::vector<StandingRate> rates;  ///< All of them, whatever the range.
 
-  GPUWATT_FIELDS(currency, now_per_kwh, prices, more, effective)
+  GPUWATT_FIELDS(currency, time_zone, now_per_kwh, rates, prices, more, effective)
+};
+
+/// The answer to a PUT.
+struct PriceChange : PriceList {
+  bool changed = false;
+  Reason reason;  ///< What holds now, with its dates in full.
+
+  static void fields(auto& self, auto& field) {
+    field("changed", self.changed);
+    field(ReasonKeys{"message"}, self.reason);
+    PriceList::fields(self, field);
+  }
 };
 
 }  // namespace gpuwatt

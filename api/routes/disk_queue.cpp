@@ -18,7 +18,7 @@ HttpResponse queue_full_response() {
 
 }  // namespace
 
-Outcome DiskQueue::submit(Work work) {
+Handled DiskQueue::submit(Work work) {
   return Deferred([this, work = std::move(work)](const Respond& respond) {
     add({work, respond, Instant::now().uptime});
   });

@@ -24,7 +24,7 @@ class DiskQueue {
       : abandoned_(abandoned), worker_(std::make_unique<Worker>(name, false)) {}
 
   /// For the server's thread.
-  Outcome submit(Work work);
+  Handled submit(Work work);
   void close() { worker_.reset(); }
 
  private:

@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "api/routes/routes.hpp"
 #include "common/text.hpp"
 
 namespace gpuwatt::routes {
 namespace {
+
+/// Any local user can record jobs, and must not make the list slow for all.
+constexpr std::size_t kMaxJobPageBytes = 4 * kMebibyte;
 
 std::vector<EventType> read_event_types(Query& query) {
   static constexpr auto kNames = names_of(EventType());
@@ -24,21 +28,30 @@ std::vector<EventType> read_event_types(Query& query) {
   return types;
 }
 
+/// Also as people are shown it: "gpuwatt", "policy night", "token from 10.0.0.5" or "token ci from 10.0.0.5".
+std::string read_actor(const Query& query) {
+  std::string actor = to_lower(trim(query.text("actor").value_or("")));
+  if (actor == "gpuwatt") return "daemon";
+  for (const auto& [shown, stored] :
+       {std::pair("token from ", "token:"), {"token ", "token:"}, {"policy ", "policy:"}, {" from ", "@"}}) {
+    if (const auto at = actor.find(shown); at != std::string::npos) actor.replace(at, std::strlen(shown), stored);
+  }
+  return actor;
+}
+
 }  // namespace
 
 Routed get_events(const Call& call) {
-  EventQuery query{.page = call.page(),
-                   .types = read_event_types(call.query),
-                   .actor = to_lower(call.query.text("actor").value_or(""))};
+  EventQuery query{.page = call.page(), .types = read_event_types(call.query), .actor = read_actor(call.query)};
   if (call.query.error()) return *call.query.error();
   // Which events match a name would give the name away.
   if (!call.grant.sees_names() && !query.actor.empty() && !privacy::is_public_actor(query.actor)) {
     return reply(deny(call.request, call.settings->access, Role::read));
   }
-  if (const auto name = call.query.text("gpu")) {
-    const auto view = call.snapshot->find_gpu(*name);
+  for (const std::string& name : call.query.keywords("gpu")) {
+    const auto view = call.snapshot->find_gpu(name);
     if (!view) return view.error();
-    query.gpu = (*view)->gpu->id;
+    query.gpus.push_back((*view)->gpu->id);
   }
   return call.api.query([&history = call.api.history, query] {
     auto events = history.events(query);
@@ -51,13 +64,16 @@ Routed get_events(const Call& call) {
 
 Routed list_reports(const Call& call, ReportKind kind, std::string_view key,
                     std::function<std::string(const StoredReport&, bool sees_names)> text_of) {
-  const PageQuery page = call.page();
+  PageQuery page = call.page();
+  if (kind == ReportKind::job) page.max_bytes = kMaxJobPageBytes;
   if (call.query.error()) return *call.query.error();
   return call.api.query([&history = call.api.history, kind, key, page, text_of = std::move(text_of),
                          sees_names = call.grant.sees_names()] {
     auto reports = history.reports(kind, page);
     if (!reports) return problem_response(reports.error());
-    const bool more = std::ssize(*reports) == page.limit;
+    std::size_t stored_bytes = 0;
+    for (const StoredReport& report : *reports) stored_bytes += report.json.size();
+    const bool more = std::ssize(*reports) == page.limit || stored_bytes > page.max_bytes;
     if (more) reports->pop_back();
     std::string text = fmt::format("{{\"{}\":[", key);
     std::size_t bytes = kKibibyte;

@@ -23,10 +23,11 @@ Status check_sweep(const Json& body) {
   for (const char* key : {"name", "unit", "summary"}) fields.text(key, 1024);
   for (const char* key : {"recommended_watts", "most_efficient_watts"}) fields.integer(key, 1, kMaxReportedWatts);
   fields.number("max_slowdown", 0, 1);
-  const Json* notes = fields.find("notes");
-  if (notes != nullptr &&
-      (!notes->is_array() || !std::all_of(notes->begin(), notes->end(), [](auto& note) { return note.is_string(); }))) {
-    fields.fail("notes", "expected a list of strings");
+  for (const char* key : {"gpus", "notes", "failures"}) {
+    const Json* list = fields.find(key);
+    if (list != nullptr &&
+        (!list->is_array() || !std::all_of(list->begin(), list->end(), std::mem_fn(&Json::is_string))))
+      fields.fail(key, "expected a list of strings");
   }
   const Json* points = fields.find("points");
   if (points != nullptr && (!points->is_array() || points->empty()))
@@ -65,6 +66,12 @@ Routed post_sweep(const Call& call) {
   if (const auto checked = check_sweep(*body); !checked) return checked.error();
   const auto view = call.gpu_named(body->at("gpu"));
   if (!view) return view.error();
+  // Guests see these, so they must be ids and no other text.
+  for (std::size_t i = 0; body->contains("gpus") && i < body->at("gpus").size(); ++i) {
+    const auto card = call.gpu_named(body->at("gpus")[i]);
+    if (!card) return card.error();
+    body->at("gpus")[i] = (*card)->gpu->id;
+  }
   body->erase("id");
   body->erase("time");
   body->update({{"gpu", (*view)->gpu->id}, {"simulated", (*view)->gpu->simulated}});

@@ -1,10 +1,10 @@
 #include "daemon/accounting/energy_report.hpp"
 
-#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "common/units.hpp"
 #include "protocol/codec.hpp"
@@ -13,34 +13,13 @@
 namespace gpuwatt {
 namespace {
 
-constexpr int kKilowattHourDecimals = 9;
 constexpr std::size_t kMaxPeriods = 1000;
 /// A long range is read in parts, which bounds both the memory and how long other readers wait.
 constexpr Duration kEnergyReadSpan = 8 * 24h;
-
-struct PricedEnergy {
-  std::optional<double> joules;
-  std::optional<double> priced_cost;
-  double unpriced_joules = 0;
-
-  static PricedEnergy of(double used_joules, std::optional<double> per_kwh) {
-    if (!per_kwh) return {used_joules, std::nullopt, used_joules};
-    return {used_joules, used_joules / kJoulesPerKilowattHour * *per_kwh};
-  }
-
-  void add(const PricedEnergy& other) {
-    if (other.joules) joules = joules.value_or(0) + *other.joules;
-    if (other.priced_cost) priced_cost = priced_cost.value_or(0) + *other.priced_cost;
-    unpriced_joules += other.unpriced_joules;
-  }
-
-  std::optional<double> kwh() const {
-    return joules ? rounded(*joules / kJoulesPerKilowattHour, kKilowattHourDecimals) : std::nullopt;
-  }
-  std::optional<double> cost() const {
-    return unpriced_joules > 0 ? std::nullopt : rounded(priced_cost, kKilowattHourDecimals);
-  }
-};
+/// A card that is first seen this much later than another was fitted later.
+constexpr Duration kLatestFirstSample = 1min;
+/// The time since a card's latest sample is no gap until it is this much more than two intervals.
+constexpr Duration kSampleDelay = 3s;
 
 /// The start of the local hour, day or month after the one that `time` is in.
 WallTime next_bound(WallTime time, Period by, const cctz::time_zone& zone) {
@@ -84,80 +63,76 @@ struct Slices {
   std::vector<std::optional<double>> per_kwh;
 };
 
+bool is_present(const EnergyUse& use, const EnergyQuery& query) {
+  return std::ranges::any_of(query.present, [&](const auto& gpu) {
+    return gpu->id == use.gpu && gpu->model == use.model && gpu->simulated == use.simulated;
+  });
+}
+
+/// The time in which a card should have been measured: not the future, nor before it was fitted or after it was taken
+/// out.
+std::pair<WallTime, WallTime> expected_range(const EnergyUse& use, const std::vector<EnergyUse>& all,
+                                             const EnergyQuery& query) {
+  const Coverage& own = use.coverage;
+  const WallTime now = Instant::now().wall;
+  const bool fitted_later = own.first_seen <= now && std::ranges::any_of(all, [&](const EnergyUse& other) {
+                              return other.coverage.first_seen < own.first_seen - kLatestFirstSample;
+                            });
+  const bool taken_out = !query.present.empty() && !is_present(use, query);
+  const bool sample_due = now - own.last_seen <= 2 * query.sample_interval + kSampleDelay;
+  return {fitted_later ? own.first_seen : WallTime(), taken_out || sample_due ? std::min(own.last_seen, now) : now};
+}
+
+void take_greatest(Gaps& greatest, const Gaps& gaps) {
+  greatest = {std::max(greatest.unmeasured_seconds, gaps.unmeasured_seconds),
+              std::max(greatest.asleep_seconds, gaps.asleep_seconds)};
+}
+
 /// Sums slices by card, by period and by group.
 class EnergySums {
  public:
-  EnergySums(const EnergyQuery& query, std::vector<PeriodEnergy> periods)
-      : query_(query), periods_(std::move(periods)), totals_(periods_.size()) {}
+  EnergySums(const EnergyQuery& query, std::size_t periods, EnergyGroups* groups = nullptr)
+      : query_(query), totals_(periods), groups_(groups) {}
 
   void add(const std::vector<EnergyUse>& uses, const Slices& slices) {
     for (const EnergyUse& use : uses) {
-      if (!query_.gpus.empty() && std::ranges::count(query_.gpus, use.gpu) == 0) continue;
-      CardSums& card = card_for(use);
+      if (!listed(use)) continue;
+      std::vector<PricedEnergy>& periods = periods_of_card(use);
       for (std::size_t slice = 0; slice < use.joules.size(); ++slice) {
         if (!use.joules[slice]) continue;
         const auto energy = PricedEnergy::of(*use.joules[slice], slices.per_kwh[slice]);
-        card.periods[slices.periods[slice]].add(energy);
+        periods[slices.periods[slice]].add(energy);
         if (in_total(use)) totals_[slices.periods[slice]].add(energy);
       }
-      if (!in_total(use)) continue;
-      for (const GroupUse& part : use.groups) add_to_group(part, slices);
+      if (in_total(use)) add_parts(use, slices);
     }
-  }
-
-  /// Lists the cards, also those that have no energy in the range.
-  void add_cards(std::vector<EnergyUse> uses, const Slices& slices) {
-    for (EnergyUse& use : uses) use.joules.clear();
-    add(uses, slices);
   }
 
   PricedEnergy total() const { return sum_of(totals_); }
-  std::size_t gathered() const { return std::max(groups_.size(), group_periods_); }
 
-  void finish(EnergyReport& report) {
-    for (const auto& [use, sums] : cards_) {
-      const PricedEnergy all = sum_of(sums);
-      report.gpus.push_back(
-          {use.gpu, use.name, use.integrated, use.simulated, all.kwh(), all.cost(), periods_with(sums), in_total(use)});
+  /// `cards` have their coverage, for the periods between `bounds`. The report has those periods already.
+  void finish(const std::vector<EnergyUse>& cards, const std::vector<WallTime>& bounds, EnergyReport& report) {
+    for (const EnergyUse& use : cards) {
+      if (!listed(use)) continue;
+      const GpuEnergy& card =
+          report.gpus.emplace_back(card_energy(use, expected_range(use, cards, query_), bounds, report.periods));
+      if (!card.in_total) continue;
+      take_greatest(report.gaps, card.gaps);
+      for (std::size_t i = 0; i < totals_.size(); ++i) take_greatest(report.periods[i].gaps, card.periods[i].gaps);
     }
-    report.periods = periods_with(totals_);
+    for (std::size_t i = 0; i < totals_.size(); ++i) report.periods[i] = totals_[i].in(report.periods[i]);
     report.total_kwh = total().kwh();
     report.total_cost = total().cost();
     report.unpriced_kwh = *PricedEnergy{total().unpriced_joules}.kwh();
-  }
-
-  Result<std::vector<EnergyGroup>> groups() {
-    fold_beyond_limit();
-    std::size_t periods = 0;
-    for (const auto& [key, sums] : groups_) periods += sums.periods.size();
-    if (periods > kMaxGroupPeriods) return bad_input(why::too_many_group_periods(kMaxGroupPeriods));
-    std::vector<EnergyGroup> list;
-    list.reserve(groups_.size());
-    for (const auto entry : ranked()) {
-      const auto& [key, sums] = *entry;
-      list.push_back({key.label(), key.kind, *sums.all.kwh(), sums.all.cost(), sums.estimated});
-      if (query_.periods) list.back().periods.emplace();
-      for (const auto& [period, energy] : sums.periods) list.back().periods->push_back(period_with(period, energy));
-    }
-    return list;
+    if (saved_.joules)
+      report.savings = {*saved_.kwh(), saved_.cost(), *rounded(lost_seconds_), *PricedEnergy{covered_joules_}.kwh()};
   }
 
  private:
-  struct CardSums {
-    EnergyUse card;
-    std::vector<PricedEnergy> periods;
-  };
-  struct GroupSums {
-    PricedEnergy all;
-    bool estimated = false;
-    std::map<std::size_t, PricedEnergy> periods;
-  };
-  using Groups = std::map<GroupKey, GroupSums>;
-
-  /// The one rule for which cards count. An integrated GPU's watts include the CPU's.
-  bool in_total(const EnergyUse& use) const {
-    return use.simulated == query_.demo && (!use.integrated || !query_.gpus.empty());
+  bool listed(const EnergyUse& use) const {
+    return query_.gpus.empty() || std::ranges::count(query_.gpus, use.gpu) > 0;
   }
+  bool in_total(const EnergyUse& use) const { return counts_in_total(use, query_.demo, !query_.gpus.empty()); }
 
   static PricedEnergy sum_of(const std::vector<PricedEnergy>& parts) {
     PricedEnergy all;
@@ -165,20 +140,25 @@ class EnergySums {
     return all;
   }
 
-  std::vector<PeriodEnergy> periods_with(const std::vector<PricedEnergy>& sums) const {
-    std::vector<PeriodEnergy> periods;
-    for (const PricedEnergy& energy : sums) periods.push_back(period_with(periods.size(), energy));
-    return periods;
+  std::vector<PricedEnergy>& periods_of_card(const EnergyUse& use) {
+    return cards_.try_emplace({use.gpu, use.model, use.simulated}, totals_.size()).first->second;
   }
 
-  CardSums& card_for(const EnergyUse& use) {
-    const auto known = std::ranges::find_if(cards_, [&](const CardSums& sums) {
-      return sums.card.gpu == use.gpu && sums.card.model == use.model && sums.card.simulated == use.simulated;
-    });
-    if (known != cards_.end()) return *known;
-    cards_.push_back({{use.gpu, use.name, use.integrated, use.simulated, {}, use.model}});
-    cards_.back().periods.resize(periods_.size());
-    return cards_.back();
+  GpuEnergy card_energy(const EnergyUse& use, std::pair<WallTime, WallTime> expected,
+                        const std::vector<WallTime>& bounds, const std::vector<PeriodEnergy>& periods) {
+    const std::vector<PricedEnergy>& sums = periods_of_card(use);
+    const PricedEnergy all = sum_of(sums);
+    GpuEnergy card{use.gpu,    use.name, use.integrated, use.simulated,          all.kwh(),
+                   all.cost(), {},       in_total(use),  is_present(use, query_)};
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      const Duration due = std::min(bounds[i + 1], expected.second) - std::max(bounds[i], expected.first);
+      const Duration rested = use.coverage.rested[i];
+      const Gaps gaps{to_seconds(std::max(due - use.coverage.measured[i] - rested, 0ms)), to_seconds(rested)};
+      card.periods.emplace_back(sums[i].in(periods[i])).gaps = gaps;
+      card.gaps = {*rounded(card.gaps.unmeasured_seconds + gaps.unmeasured_seconds),
+                   *rounded(card.gaps.asleep_seconds + gaps.asleep_seconds)};
+    }
+    return card;
   }
 
   bool wanted(const GroupKey& key) const {
@@ -191,52 +171,25 @@ class EnergySums {
     return matches(label) || (query_.group == Grouping::job && matches(label.substr(label.find(':') + 1)));
   }
 
-  void add_to_group(const GroupUse& part, const Slices& slices) {
-    const auto energy = PricedEnergy::of(part.joules, slices.per_kwh[part.period]);
-    GroupSums& sums = wanted(part.group) ? groups_[part.group] : groups_[{GroupKind::other}];
-    sums.all.add(energy);
-    sums.estimated |= part.estimated;
-    if (!query_.periods) return;
-    const auto [period, is_new] = sums.periods.try_emplace(slices.periods[part.period]);
-    period->second.add(energy);
-    group_periods_ += is_new ? 1 : 0;
-  }
-
-  /// The named groups from the largest down, and then the other kinds.
-  std::vector<Groups::iterator> ranked() {
-    std::vector<Groups::iterator> order;
-    for (auto entry = groups_.begin(); entry != groups_.end(); ++entry) order.push_back(entry);
-    std::stable_sort(order.begin(), order.end(), [](auto a, auto b) {
-      return std::pair(a->first.kind, -*a->second.all.joules) < std::pair(b->first.kind, -*b->second.all.joules);
-    });
-    return order;
-  }
-
-  void fold_beyond_limit() {
-    const auto order = ranked();
-    for (std::size_t i = query_.limit; i < order.size() && order[i]->first.kind == GroupKind::named; ++i) {
-      const GroupSums& sums = order[i]->second;
-      GroupSums& other = groups_[{GroupKind::other}];
-      other.all.add(sums.all);
-      other.estimated |= sums.estimated;
-      for (const auto& [period, energy] : sums.periods) other.periods[period].add(energy);
-      groups_.erase(order[i]);
+  void add_parts(const EnergyUse& use, const Slices& slices) {
+    for (const auto& [slice, saving] : use.savings) {
+      saved_.add(PricedEnergy::of(saving.joules, slices.per_kwh[slice]));
+      lost_seconds_ += saving.lost_seconds;
+      covered_joules_ += saving.covered_joules;
+    }
+    for (const GroupUse& part : use.groups) {
+      groups_->add(wanted(part.group) ? part.group : GroupKey{GroupKind::other}, slices.periods[part.period],
+                   PricedEnergy::of(part.joules, slices.per_kwh[part.period]), part.estimated);
     }
   }
 
-  PeriodEnergy period_with(std::size_t index, const PricedEnergy& energy) const {
-    PeriodEnergy period = periods_[index];
-    period.kwh = energy.kwh();
-    period.cost = energy.cost();
-    return period;
-  }
-
   const EnergyQuery& query_;
-  const std::vector<PeriodEnergy> periods_;
-  std::vector<CardSums> cards_;
+  std::map<std::tuple<std::string, std::string, bool>, std::vector<PricedEnergy>> cards_;
   std::vector<PricedEnergy> totals_;
-  Groups groups_;
-  std::size_t group_periods_ = 0;
+  EnergyGroups* groups_;
+  PricedEnergy saved_;
+  double lost_seconds_ = 0;
+  double covered_joules_ = 0;
 };
 
 /// From the first to the last of the periods in which anything was measured.
@@ -250,29 +203,21 @@ std::pair<WallTime, WallTime> measured_range(const std::vector<EnergyUse>& uses,
   return range;
 }
 
+/// `by_period` is the energy between `bounds`, which is enough if it has one price and no groups.
 Status gather_energy(const History& history, const Prices& prices, const EnergyQuery& query,
-                     const std::vector<WallTime>& bounds, EnergySums& sums) {
-  const auto by_period = history.energy(bounds);
-  if (!by_period) return by_period.error();
-  PriceStep first = prices.at(query.from);
-  const bool one_price = first.to >= query.to;
-  first.to = query.to;
-  const Slices whole_periods(bounds, {first});
-  if (one_price && !query.group) {
-    sums.add(*by_period, whole_periods);
+                     const std::vector<WallTime>& bounds, const std::vector<EnergyUse>& by_period, EnergySums& sums) {
+  if (PriceStep first = prices.at(query.from); first.to >= query.to && !query.group) {
+    first.to = query.to;
+    sums.add(by_period, Slices(bounds, {first}));
     return {};
   }
-  sums.add_cards(*by_period, whole_periods);
-  for (auto [from, end] = measured_range(*by_period, bounds); from < end;) {
+  for (auto [from, end] = measured_range(by_period, bounds); from < end;) {
     // On a whole hour, so that no stored row is cut.
     const WallTime to = std::min<WallTime>(std::chrono::floor<std::chrono::hours>(from) + kEnergyReadSpan, end);
     const Slices slices(bounds, prices.steps(std::exchange(from, to), to));
-    const auto uses = history.energy(slices.bounds, query.group);
+    const auto uses = history.energy(slices.bounds, {query.group});
     if (!uses) return uses.error();
     sums.add(*uses, slices);
-    if (sums.gathered() <= kMaxGatheredGroups) continue;
-    return bad_input(fmt::format("that range has more than {} groups or periods of groups: shorten it, or give `name`",
-                                 kMaxGatheredGroups));
   }
   return {};
 }
@@ -286,23 +231,44 @@ WallTime default_energy_start(WallTime to, Period by, const cctz::time_zone& zon
   return std::max<WallTime>(cctz::convert(first, zone), WallTime());
 }
 
-Result<EnergyReport> report_energy(const History& history, const Prices& prices, const EnergyQuery& query) {
+Result<EnergyReport> report_energy(const History& history, const Prices& prices, EnergyQuery query,
+                                   EnergyGroups* groups) {
+  const auto range = history.exact_range(query.from, query.to);
+  if (!range) return range.error();
+  std::tie(query.from, query.to) = *range;
   std::vector bounds{query.from};
   while (bounds.back() < query.to) {
     if (bounds.size() > kMaxPeriods) return bad_input(why::too_many_periods(kMaxPeriods, query.by));
-    bounds.push_back(std::min(next_bound(bounds.back(), query.by, prices.zone), query.to));
+    bounds.push_back(std::min(next_bound(bounds.back(), query.by, query.zone), query.to));
   }
-  EnergySums sums(query, periods_of(bounds, query.by, prices.zone));
-  if (const auto gathered = gather_energy(history, prices, query, bounds, sums); !gathered) return gathered.error();
+  const auto cards = history.energy(bounds, {.coverage = true});
+  if (!cards) return cards.error();
+  EnergySums sums(query, bounds.size() - 1, groups);
+  if (const auto gathered = gather_energy(history, prices, query, bounds, *cards, sums); !gathered)
+    return gathered.error();
 
-  EnergyReport report{query.from, query.to, query.by, prices.zone.name(), prices.base_per_kwh};
-  sums.finish(report);
-  if (!query.group) return report;
-  auto groups = sums.groups();
-  if (!groups) return groups.error();
+  EnergyReport report{query.from, query.to, query.by, query.zone.name(), prices.rate_at(Instant::now().wall)};
+  report.periods = periods_of(bounds, query.by, query.zone);
   report.group = query.group;
-  report.groups = *std::move(groups);
+  sums.finish(*cards, bounds, report);
+  if (groups != nullptr) groups->rank(report.periods);
   return report;
+}
+
+Result<EnergyReport> report_energy(const History& history, const Prices& prices, const EnergyQuery& query) {
+  if (!query.group) return report_energy(history, prices, query, nullptr);
+  EnergyGroups groups(query.limit, query.periods);
+  auto report = report_energy(history, prices, query, &groups);
+  if (!report) return report;
+  report->groups.emplace();
+  for (std::size_t periods = 0; periods <= kMaxGroupPeriods;) {
+    auto next = groups.next(1);
+    if (!next) return next.error();
+    if (next->empty()) return report;
+    periods += query.periods ? next->front().periods->size() : 0;
+    report->groups->push_back(std::move(next->front()));
+  }
+  return bad_input(why::too_many_group_periods(kMaxGroupPeriods));
 }
 
 std::optional<double> job_cost(const Job& job, const Prices& prices, const History* history) {
@@ -324,7 +290,7 @@ std::optional<double> job_cost(const Job& job, const Prices& prices, const Histo
   const Slices slices(range, steps);
   const auto uses = history->energy(slices.bounds);
   if (!uses) return std::nullopt;
-  EnergySums sums(query, {PeriodEnergy()});
+  EnergySums sums(query, 1);
   sums.add(*uses, slices);
   const PricedEnergy cards = sums.total();
   if (!cards.cost() || cards.joules <= 0) return std::nullopt;

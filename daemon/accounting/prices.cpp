@@ -1,93 +1,112 @@
 #include "daemon/accounting/prices.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "common/time_input.hpp"
 #include "daemon/policy/conditions.hpp"
+#include "protocol/parse.hpp"
 
 namespace gpuwatt {
 namespace {
 
-constexpr double kMaxPerKwh = 1e6;
+struct TariffSpec {
+  double per_kwh = 0;
+  Omittable<When> when;
+
+  GPUWATT_FIELDS(per_kwh, when)
+  GPUWATT_RULES({.key = "per_kwh", .min = -kMaxPerKwh, .max = kMaxPerKwh, .required = true, .typed = true})
+};
 
 /// Finds the steps at times that never go back, and asks each tariff's schedule only at its own edges.
 class PriceCursor {
  public:
-  explicit PriceCursor(const Prices& prices)
-      : prices_(prices), phases_(prices.tariffs.size(), {.until = WallTime::min()}) {}
+  explicit PriceCursor(const Prices& prices) : prices_(prices) {}
 
   PriceStep at(WallTime time) {
     const auto& dated = *prices_.dated;
     const auto span = std::ranges::upper_bound(dated, time, {}, &PriceSpan::to);
     if (span != dated.end() && span->from <= time) return {{time, span->to, span->per_kwh}, PriceSource::dated};
     WallTime end = span != dated.end() ? span->from : WallTime::max();
+    const std::vector<Tariff>& tariffs = entry_at(prices_.tariffs, time, end);
+    if (std::exchange(tariffs_, &tariffs) != &tariffs) phases_.assign(tariffs.size(), {.until = WallTime::min()});
     for (std::size_t i = 0; i < phases_.size(); ++i) {
-      const Tariff& tariff = prices_.tariffs[i];
       SchedulePhase& phase = phases_[i];
-      if (phase.until && *phase.until <= time) phase = phase_at(tariff.schedule, time, prices_.zone);
+      if (phase.until && *phase.until <= time) phase = phase_at(tariffs[i].schedule, time, cctz::utc_time_zone());
       end = std::min(end, phase.until.value_or(end));
-      if (phase.active) return {{time, end, tariff.per_kwh}, PriceSource::tariff};
+      if (phase.active) return {{time, end, tariffs[i].per_kwh}, PriceSource::tariff};
     }
-    return {{time, end, prices_.base_per_kwh}, prices_.base_per_kwh ? PriceSource::price_per_kwh : PriceSource::none};
+    const std::optional<double> rate = entry_at(prices_.rates, time, end);
+    return {{time, end, rate}, rate ? PriceSource::price_per_kwh : PriceSource::none};
   }
 
  private:
+  /// Brings `end` forward to the next entry.
+  template <typename T>
+  static const T& entry_at(const std::map<WallTime, T>& timeline, WallTime time, WallTime& end) {
+    const auto next = timeline.upper_bound(time);
+    if (next != timeline.end()) end = std::min(end, next->first);
+    return std::prev(next)->second;
+  }
+
   const Prices& prices_;
+  const std::vector<Tariff>* tariffs_ = nullptr;
   std::vector<SchedulePhase> phases_;
 };
-
-Result<PriceSpan> parse_price_span(const Json& entry, WallTime now, const cctz::time_zone& zone) {
-  Fields fields(entry, {"from", "to", "per_kwh"});
-  fields.require({"from", "to"});
-  const auto time = [&](std::string_view key) {
-    const Json* value = fields.find(key);
-    const auto text = value != nullptr && value->is_number() ? value->dump() : fields.text(key).value_or("");
-    return fields.accept(key, parse_typed_time(text, now, zone)).value_or(now);
-  };
-  const PriceSpan span{time("from"), time("to"), read_typed_number(fields, "per_kwh", -kMaxPerKwh, kMaxPerKwh)};
-  if (!entry.contains("per_kwh")) fields.fail("per_kwh", "give a number, or null to remove the prices of this time");
-  if (span.to <= span.from) fields.fail("to", "must be after from");
-  if (fields.error()) return bad_input(fields.error()->message);
-  return span;
-}
 
 }  // namespace
 
 Result<Tariff> parse_tariff(const Json& table) {
-  Fields fields(table, {"per_kwh", "when"});
-  fields.require({"per_kwh"});
-  const auto per_kwh = read_typed_number(fields, "per_kwh", -kMaxPerKwh, kMaxPerKwh);
-  if (fields.error()) return bad_input(fields.error()->message);
-  const Json* when = fields.find("when");
-  if (when == nullptr) return Tariff{*per_kwh};
-  if (const auto error = Fields(*when, {"days", "from", "to", "zone"}).error())
+  auto spec = parse_strictly<TariffSpec>(table);
+  if (!spec) return spec.error();
+  Tariff tariff{spec->per_kwh, {}, dump_json(table)};
+  if (!spec->when) return tariff;
+  if (const auto error = Fields(table["when"], {"months", "days", "from", "to", "zone"}).error())
     return bad_input("when: " + error->message);
-  When wording;
-  const auto conditions = parse_conditions(*when, wording);
+  const auto conditions = conditions_of(*spec->when);
   if (!conditions) return bad_input(conditions.error().message);
-  return Tariff{*per_kwh, conditions->schedule.value_or(Schedule())};
+  tariff.schedule = conditions->schedule.value_or(Schedule());
+  return tariff;
 }
 
-Result<std::vector<PriceSpan>> parse_price_spans(const Json& body, WallTime now, const cctz::time_zone& zone) {
-  // What a GET gives can be put back as it is.
-  Fields fields(body, {"prices", "currency", "now_per_kwh", "more", "effective"});
-  fields.require({"prices"});
-  if (!fields.error() && !body["prices"].is_array()) fields.fail("prices", "expected a list");
-  if (fields.error()) return bad_input(fields.error()->message);
-  std::vector<PriceSpan> spans;
-  for (const Json& entry : body["prices"]) {
-    const auto span = parse_price_span(entry, now, zone);
-    if (!span) return bad_input(fmt::format("prices[{}]: {}", spans.size(), span.error().message()));
-    spans.push_back(*span);
+void Prices::apply(const RateChange& change) {
+  if (change.kind == RateChangeKind::rate) return set_rate(change);
+  if (change.kind == RateChangeKind::tariffs) return set_tariffs(change.from, configured);
+  if (change.tariffs_differ(configured)) {
+    const bool priced = has_rate() || tariffs.size() > 1 || !tariffs.begin()->second.empty();
+    set_tariffs(priced ? change.from : WallTime::min(), change);
   }
-  std::ranges::sort(spans, {}, &PriceSpan::from);
-  const auto clash = std::ranges::adjacent_find(spans, [](auto& span, auto& next) { return next.from < span.to; });
-  if (clash == spans.end()) return spans;
-  return bad_input(fmt::format("two of the prices cover {}. Where the clocks go back, give times with their offset",
-                               format_time(clash[1].from)));
+  if (change.per_kwh != configured.per_kwh) {
+    // If the clock was set back, the earlier configuration's rate must not come round again.
+    if (change.from < configured.from) rates.erase(configured.from);
+    set_rate(change);
+  }
+  configured = change;
+}
+
+bool Prices::has_rate() const {
+  return std::ranges::any_of(rates, [](const auto& entry) { return entry.second.has_value(); });
+}
+
+void Prices::set_rate(const RateChange& change) {
+  const WallTime from = change.dated || has_rate() ? change.from : WallTime::min();
+  if (change.to) rates.try_emplace(*change.to, rate_at(*change.to));
+  if (change.to || change.replace)
+    rates.erase(rates.upper_bound(from), change.to ? rates.find(*change.to) : rates.end());
+  const auto next = std::next(rates.insert_or_assign(from, change.per_kwh).first);
+  // The same rate, set again from an earlier date, has one start.
+  if (next != rates.end() && next->second == change.per_kwh) rates.erase(next);
+}
+
+void Prices::set_tariffs(WallTime from, const RateChange& source) {
+  cctz::time_zone zone;
+  cctz::load_time_zone(source.zone, &zone);
+  tariffs.erase(tariffs.upper_bound(from), tariffs.end());
+  std::vector<Tariff>& list = tariffs[from] = {};
+  for (const std::string& json : source.tariffs) {
+    auto tariff = parse_tariff(Json::parse(json, nullptr, false));
+    if (!tariff) continue;
+    tariff->schedule.zone = tariff->schedule.zone.value_or(zone);
+    list.push_back(*std::move(tariff));
+  }
 }
 
 PriceStep Prices::at(WallTime time) const {

@@ -2,9 +2,16 @@
 
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
 
 #include "common/files.hpp"
+#include "common/text.hpp"
 #include "daemon/history/events_and_reports.hpp"
+#include "daemon/history/unsaved.hpp"
+#include "daemon/history/watches.hpp"
 #include "daemon/history/writer.hpp"
 #include "protocol/wording/history.hpp"
 
@@ -29,30 +36,96 @@ class WriteTimer {
   std::atomic<Duration>& began_;
 };
 
+/// Ends a transaction that was begun with synchronous = FULL.
+DatabaseStatus finish_durably(Database& database) {
+  DatabaseStatus done = database.finish();
+  database.execute("PRAGMA synchronous = NORMAL");
+  static_cast<void>(database.finish());
+  return done;
+}
+
 }  // namespace
 
 Committer::Committer(std::string path, Backlog& backlog, std::function<Instant()> now,
-                     std::function<void(const Event&)> on_damage)
-    : backlog_(backlog), now_(std::move(now)), on_damage_(std::move(on_damage)), file_(std::move(path)) {
+                     std::function<void(const Event&)> on_event)
+    : backlog_(backlog), now_(std::move(now)), on_event_(std::move(on_event)), file_(std::move(path)) {
+  set_scratch_folder(std::filesystem::path(file_.path()).parent_path());
   const bool was_killed = file_.log_bytes() > 0;
   const DatabaseStatus opened = ensure_open();
   if (!opened) set_problem(file_.explain(opened.error()));
   if (opened && was_killed) {
     backlog_.skip_event_ids(last_event_id(*file_.writer()) + kUncommittedEventIds);
+    complete_watches(*file_.writer());
+    static_cast<void>(file_.writer()->finish());  // At worst, a minute more counts as unmeasured.
   } else if (!opened && path_exists(file_.path())) {
     // The last id is unknown, but no count of events is as great as the time.
     backlog_.skip_event_ids(unix_ms(now_().wall));
   }
+  unsaved_ = unsaved_files(file_.path());
+  if (opened) static_cast<void>(commit_unsaved());  // The first commit tries again, and reports a failure.
   measure();
 }
 
 void Committer::close() {
   if (commit_all({})) static_cast<void>(write(roll_up_everything));
-  if (problem_) spdlog::warn("what the history held in memory may be lost: {}", problem_->reason.sentence());
+  set_backlog_aside();
+  const std::scoped_lock lock(write_mutex_, read_mutex_, state_mutex_);
+  closed_ = true;
   if (!damage_) file_.close();
 }
 
+void Committer::set_backlog_aside() {
+  std::int64_t lost_millijoules = 0;
+  std::optional<Error> failure;
+  for (; !backlog_.take().empty(); backlog_.committed()) {
+    const Status kept = set_aside(file_.path(), backlog_.take(), now_().wall);
+    if (kept) {
+      spdlog::warn("what the history could not store waits beside it for the next start");
+      continue;
+    }
+    failure = kept.error();
+    for (const SampleRow& row : backlog_.take().samples) lost_millijoules += known(row.amounts[kEnergy]).value_or(0);
+  }
+  if (!failure) return;
+  const double watt_hours = std::round(static_cast<double>(lost_millijoules) / kJoulesPerKilowattHour);
+  announce(EventType::history_lost, why::history_lost(watt_hours, failure->reason));
+}
+
+DatabaseStatus Committer::commit_unsaved() {
+  Database& database = *file_.writer();
+  for (; !unsaved_.empty(); unsaved_.erase(unsaved_.begin())) {
+    const std::string& path = unsaved_.front();
+    const std::string name = path.substr(path.rfind('/') + 1);
+    const auto batch = read_unsaved(path);
+    // The mark keeps a crash before the unlink from counting the energy twice.
+    database.execute("PRAGMA synchronous = FULL; BEGIN IMMEDIATE");
+    database.run("UPDATE mark_rows SET unsaved_file = ?1 WHERE unsaved_file != ?1", name);
+    if (batch && database.changes() > 0) write_batch(database, *batch);
+    if (auto done = finish_durably(database); !done) return done;
+    backlog_.skip_event_ids(last_event_id(database));
+    if (!batch) {
+      const WallTime stopped(Duration(parse_integer(name.substr(name.rfind('-') + 1)).value_or(0)));
+      announce(EventType::history_lost, why::history_was_lost(format_time(stopped)));
+    }
+    ::unlink(path.c_str());
+    static_cast<void>(sync_parent_folder(path));
+  }
+  return {};
+}
+
+void Committer::announce(EventType type, Reason reason) {
+  spdlog::error("{}", reason);
+  const Event event =
+      backlog_.add_event({.time = now_().wall, .type = type, .actor = "daemon", .reason = std::move(reason)});
+  if (on_event_) on_event_(event);
+}
+
+std::int64_t Committer::next_report_id(Database& database) {
+  return std::max(last_report_id_, last_report_id(database)) + 1;
+}
+
 DatabaseStatus Committer::ensure_open() {
+  if (closed_) return Failure{FailureKind::other, "the daemon is stopping"};
   std::unique_lock state(state_mutex_);
   std::optional<Failure> damage = damage_;
   state.unlock();
@@ -75,6 +148,8 @@ DatabaseStatus Committer::ensure_open() {
 
   Database& database = *file_.writer();
   log_held_ = false;
+  ++times_opened_;
+  last_report_id_ = next_report_id(database) - 1;
   backlog_.skip_event_ids(last_event_id(database));
   const WallTime newest = Watermarks::read(database).rolled_until;
   if (!clock_) clock_.emplace(now_(), newest == WallTime() ? std::nullopt : std::optional(newest));
@@ -89,11 +164,12 @@ DatabaseStatus Committer::replace_damaged(const Failure& damage) {
 
   const Instant now = now_();
   const Reason reason = why::history_replaced(file_.path(), damage.cause, *moved);
-  spdlog::error("{}", reason);
-  if (!clock_) backlog_.skip_event_ids(unix_ms(now.wall));
-  const Event event =
-      backlog_.add_event({.time = now.wall, .type = EventType::history_damaged, .actor = "daemon", .reason = reason});
-  if (on_damage_) on_damage_(event);
+  if (!clock_) {
+    // The last ids are unknown, and a job may still report under one. No count is as great as the time.
+    backlog_.skip_event_ids(unix_ms(now.wall));
+    last_report_id_ = unix_ms(now.wall) / 1000;
+  }
+  announce(EventType::history_damaged, reason);
   {
     const std::lock_guard state(state_mutex_);
     replacement_ = {ProblemCode::history_damaged, reason};
@@ -107,6 +183,7 @@ Status Committer::commit(const Retention& retention) {
   const std::lock_guard writing(write_mutex_);
   const WriteTimer timer(write_began_, now_().uptime);
   DatabaseStatus done = ensure_open();
+  if (done) done = commit_unsaved();
   if (done) done = commit_batch(retention);
   const bool committed = static_cast<bool>(done);
   if (done) done = checkpoint();
@@ -140,8 +217,7 @@ DatabaseStatus Committer::commit_batch(const Retention& retention) {
   Database& database = *file_.writer();
   const Batch& batch = backlog_.take();
   database.execute("BEGIN IMMEDIATE");
-  write_samples(database, batch);
-  write_events(database, batch.events);
+  write_batch(database, batch);
   oversized_ = over_size(database, retention);
 
   const std::lock_guard committing(commit_mutex_);
@@ -173,10 +249,9 @@ Status Committer::write(const std::function<void(Database&)>& work) {
   // Unlike samples, this is acknowledged to someone, so it must outlive a power cut.
   database.execute("PRAGMA synchronous = FULL; BEGIN IMMEDIATE");
   work(database);
-  const DatabaseStatus done = database.finish();
-  database.execute("PRAGMA synchronous = NORMAL");
-  static_cast<void>(database.finish());
-  if (!done) return handle_failure(done.error());
+  const std::int64_t report_id = last_report_id(database);
+  if (const auto done = finish_durably(database); !done) return handle_failure(done.error());
+  last_report_id_ = std::max(last_report_id_, report_id);
   // The work is committed whatever becomes of this, and the next commit reports it.
   static_cast<void>(checkpoint());
   measure();

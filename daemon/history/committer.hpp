@@ -16,9 +16,9 @@ class Committer {
  public:
   /// Opens the file, if it can, and sets the backlog's event ids going.
   Committer(std::string path, Backlog& backlog, std::function<Instant()> now,
-            std::function<void(const Event&)> on_damage);
+            std::function<void(const Event&)> on_event);
 
-  /// Commits what is waiting, and closes the file. No other call may run beside or after this one.
+  /// Commits what is waiting or else sets it aside, and closes the file. Later writes fail.
   void close();
 
   /// Commits the backlog's next batch, first opening or replacing the file if need be.
@@ -36,6 +36,11 @@ class Committer {
   /// the backlog holds exactly what that reader does not see.
   Status read(const std::function<void()>& copy_backlog, const std::function<void(Database*, const Watermarks&)>& work);
 
+  /// An id that no report has had, in this file or in one that it replaced. For within write().
+  std::int64_t next_report_id(Database& database);
+
+  /// It grows whenever the file is opened, which may then be another.
+  int times_opened() const { return times_opened_; }
   /// Why the file is not open.
   Error unavailable() const;
   std::vector<Problem> problems() const;
@@ -45,6 +50,9 @@ class Committer {
   DatabaseStatus ensure_open();
   DatabaseStatus replace_damaged(const Failure& damage);
   DatabaseStatus commit_batch(const Retention& retention);
+  DatabaseStatus commit_unsaved();
+  void set_backlog_aside();
+  void announce(EventType type, Reason reason);
   DatabaseStatus checkpoint();
   Error handle_failure(const Failure& failure);
   void end_replacement_notice();
@@ -53,7 +61,7 @@ class Committer {
 
   Backlog& backlog_;
   const std::function<Instant()> now_;
-  const std::function<void(const Event&)> on_damage_;
+  const std::function<void(const Event&)> on_event_;
 
   // Taken in this order. Opening and closing the file need the first two.
   std::mutex write_mutex_;
@@ -64,8 +72,11 @@ class Committer {
   HistoryFile file_;
   std::optional<RetentionClock> clock_;
   bool reopen_ = true;
+  bool closed_ = false;
   bool log_held_ = false;
-  std::string replaced_path_;  // Where a damaged file went.
+  std::int64_t last_report_id_ = 0;
+  std::vector<std::string> unsaved_;  // The files that earlier runs have set aside.
+  std::string replaced_path_;         // Where a damaged file went.
 
   // Under state_mutex_.
   std::optional<Failure> damage_;
@@ -74,6 +85,7 @@ class Committer {
   Duration replacement_uptime_{};
 
   std::atomic<Duration> write_began_ = Duration::max();  // An uptime.
+  std::atomic<int> times_opened_ = 0;
   std::atomic<bool> oversized_ = false;
   std::atomic<std::int64_t> size_bytes_ = 0;
 };

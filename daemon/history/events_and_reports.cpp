@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/format.hpp"
 #include "common/text.hpp"
 #include "protocol/codec.hpp"
 
@@ -31,17 +32,26 @@ bool actor_matches(const std::string& whole, const std::string& wanted) {
   const std::string actor = to_lower(whole);
   const std::string named = actor.substr(0, actor.find('@'));
   const auto colon = named.find(':');
-  return wanted == actor || wanted == named || wanted == named.substr(0, colon) || wanted == named.substr(colon + 1);
+  return wanted == actor || wanted == named || wanted == named.substr(0, colon) || wanted == named.substr(colon + 1) ||
+         wanted == actor.substr(actor.find('@') + 1);
+}
+
+/// A policy's event that lists no cards is of an earlier format, or of a policy that has none.
+bool event_concerns(const Event& event, const std::string& gpu) {
+  const bool of_policy = name_of(event.type).starts_with("policy_") || event.type == EventType::budget_exceeded;
+  return event.gpu == gpu || std::ranges::count(event.gpus, gpu) > 0 ||
+         (of_policy && event.gpu.empty() && event.gpus.empty());
 }
 
 bool event_matches(const Event& event, const EventQuery& query) {
-  return (query.gpu.empty() || event.gpu == query.gpu) &&
+  const auto concerns = [&](const std::string& gpu) { return event_concerns(event, gpu); };
+  return (query.gpus.empty() || std::ranges::any_of(query.gpus, concerns)) &&
          (query.types.empty() || std::ranges::count(query.types, event.type) > 0) &&
          (query.actor.empty() || actor_matches(event.actor, query.actor));
 }
 
 std::vector<Event> stored_events(Database& database, const EventQuery& query) {
-  Statement rows(database, fmt::format("SELECT id, time_ms, type, gpu, actor, message, old_watts, new_watts, why "
+  Statement rows(database, fmt::format("SELECT id, time_ms, type, gpu, actor, message, old_watts, new_watts, why, gpus "
                                        "FROM event_rows WHERE {} ORDER BY id {}",
                                        kInPage, query.page.after ? "ASC" : "DESC"));
   std::vector<Event> events;
@@ -51,11 +61,16 @@ std::vector<Event> stored_events(Database& database, const EventQuery& query) {
                 enum_named<EventType>(rows.text(2)).value_or(EventType::unknown),
                 rows.text(3),
                 rows.text(4),
-                decode<Reason>(Json::parse(rows.text(8), nullptr, false)),
+                {},
                 rows.optional(6),
                 rows.optional(7)};
+    if (const std::string gpus = rows.text(9); !gpus.empty()) {
+      for (const std::string_view gpu : split(gpus, ' ')) event.gpus.emplace_back(gpu);
+    }
+    if (!event_matches(event, query)) continue;
+    event.reason = decode<Reason>(Json::parse(rows.text(8), nullptr, false));
     event.reason.keep_sentence(rows.text(5));
-    if (event_matches(event, query)) events.push_back(std::move(event));
+    events.push_back(std::move(event));
   }
   if (!query.page.after) std::reverse(events.begin(), events.end());
   return events;
@@ -92,11 +107,11 @@ void write_events(Database& database, const std::vector<Event>& events) {
   // An id can be taken only if it was given out while the file could not be read.
   std::int64_t id = last_event_id(database);
   Statement insert(database, insert_sql("INSERT", "event_rows",
-                                        "id, time_ms, type, gpu, actor, message, old_watts, new_watts, why"));
+                                        "id, time_ms, type, gpu, actor, message, old_watts, new_watts, why, gpus"));
   for (const Event& event : events) {
     id = std::max(id + 1, event.id);
     insert.with(id, unix_ms(event.time), name_of(event.type), event.gpu, event.actor, event.reason.sentence(),
-                event.old_watts, event.new_watts, dump_json(encode(event.reason)));
+                event.old_watts, event.new_watts, dump_json(encode(event.reason)), join(event.gpus, " "));
     insert.run();
   }
 }
@@ -113,11 +128,13 @@ std::vector<Event> read_events(Database* database, const std::vector<Event>& wai
   return events;
 }
 
-std::int64_t insert_report(Database& database, ReportKind kind, WallTime time, const std::string& json) {
-  return database
-      .integer("INSERT INTO report_rows (kind, time_ms, json) VALUES (?, ?, ?) RETURNING id", name_of(kind),
-               unix_ms(time), json)
-      .value_or(0);
+std::int64_t last_report_id(Database& database) {
+  return database.integer("SELECT max(id) FROM report_rows").value_or(0);
+}
+
+void write_report(Database& database, ReportKind kind, const StoredReport& report) {
+  database.run("INSERT INTO report_rows VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET json = ?4 WHERE kind = ?2",
+               report.id, name_of(kind), unix_ms(report.time), report.json);
 }
 
 bool replace_report(Database& database, ReportKind kind, std::int64_t id, const std::string& json) {
@@ -132,7 +149,8 @@ std::vector<StoredReport> read_reports(Database& database, ReportKind kind, cons
   bind_page(rows, page);
   rows.bind(name_of(kind));
   std::vector<StoredReport> reports;
-  while (std::ssize(reports) < page.limit && rows.next()) {
+  for (std::size_t bytes = 0; std::ssize(reports) < page.limit && bytes <= page.max_bytes && rows.next();
+       bytes += reports.back().json.size()) {
     reports.push_back({rows.integer(0), WallTime(Duration(rows.integer(1))), rows.text(2)});
   }
   return reports;

@@ -16,7 +16,9 @@ void write_events(Database& database, const std::vector<Event>& events);
 /// From the file, if there is one, and from the events that wait to be written.
 std::vector<Event> read_events(Database* database, const std::vector<Event>& waiting, const EventQuery& query);
 
-std::int64_t insert_report(Database& database, ReportKind kind, WallTime time, const std::string& json);
+std::int64_t last_report_id(Database& database);
+/// Inserts it, or replaces the JSON of the one that has its id.
+void write_report(Database& database, ReportKind kind, const StoredReport& report);
 /// False if there is no such report.
 bool replace_report(Database& database, ReportKind kind, std::int64_t id, const std::string& json);
 /// The newest of the page, newest first.

@@ -10,6 +10,7 @@
 #include "daemon/history/events_and_reports.hpp"
 #include "daemon/history/price_rows.hpp"
 #include "daemon/history/queries.hpp"
+#include "daemon/history/ranges.hpp"
 #include "protocol/wording/history.hpp"
 
 namespace gpuwatt {
@@ -35,15 +36,18 @@ PageQuery page_of_one(std::int64_t id) {
 /// The backlog, its committer, and the thread that tells the committer when to work.
 class History::Impl {
  public:
-  Impl(std::string path, Retention retention, HistoryTiming timing, std::function<void(const Event&)> on_damage)
-      : committer(std::move(path), backlog, timing.now, std::move(on_damage)),
+  Impl(std::string its_path, Retention retention, HistoryTiming timing, std::function<void(const Event&)> on_event)
+      : path(std::move(its_path)),
+        committer(path, backlog, timing.now, std::move(on_event)),
         timing_(std::move(timing)),
         retention_(retention),
         thread_([this] { run(); }) {}
 
-  ~Impl() {
+  ~Impl() { close(); }
+
+  void close() {
     signal([&] { stopping_ = true; });
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
   }
 
   void commit_soon() {
@@ -83,6 +87,7 @@ class History::Impl {
     return done.error();
   }
 
+  const std::string path;
   store::Backlog backlog;
   store::Committer committer;
 
@@ -149,10 +154,14 @@ class History::Impl {
 };
 
 History::History(std::string path, Retention retention, HistoryTiming timing,
-                 std::function<void(const Event&)> on_damage)
-    : impl_(std::make_unique<Impl>(std::move(path), retention, std::move(timing), std::move(on_damage))) {}
+                 std::function<void(const Event&)> on_event)
+    : impl_(std::make_unique<Impl>(std::move(path), retention, std::move(timing), std::move(on_event))) {}
 
 History::~History() = default;
+
+void History::close() {
+  impl_->close();
+}
 
 void History::append(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& record, std::span<const Share> shares) {
   impl_->backlog.append(gpu, record, shares);
@@ -162,6 +171,19 @@ Event History::add_event(Event event) {
   event = impl_->backlog.add_event(std::move(event));
   impl_->commit_soon();
   return event;
+}
+
+void History::move_gpus(std::vector<GpuMove> moves) {
+  impl_->backlog.move_gpus(std::move(moves));
+  impl_->commit_soon();
+}
+
+const std::string& History::path() const {
+  return impl_->path;
+}
+
+int History::times_opened() const {
+  return impl_->committer.times_opened();
 }
 
 void History::set_retention(Retention retention) {
@@ -189,8 +211,7 @@ Result<Series> History::series(const SeriesQuery& query) const {
                              [&](const store::HistoryView& view) { return store::read_series(view, query); });
 }
 
-Result<std::vector<EnergyUse>> History::energy(const std::vector<WallTime>& bounds,
-                                               std::optional<Grouping> grouping) const {
+Result<std::vector<EnergyUse>> History::energy(const std::vector<WallTime>& bounds, const EnergyDetail& detail) const {
   using Uses = std::vector<EnergyUse>;
   if (bounds.size() < 2 || !std::is_sorted(bounds.begin(), bounds.end())) {
     return bad_input("a period must not end before it starts");
@@ -198,8 +219,17 @@ Result<std::vector<EnergyUse>> History::energy(const std::vector<WallTime>& boun
   return impl_->view<Uses>(bounds.front(), bounds.back(), [&](const store::HistoryView& view) -> Result<Uses> {
     // A gap in a series shows, but a total that lacks the file would pass for the truth.
     if (view.database == nullptr) return impl_->committer.unavailable();
-    return store::read_energy(view, bounds, grouping);
+    return store::read_energy(view, bounds, detail);
   });
+}
+
+Result<std::pair<WallTime, WallTime>> History::exact_range(WallTime from, WallTime to) const {
+  return impl_->read<std::pair<WallTime, WallTime>>([] {},
+                                                    [&](store::Database*, const store::Watermarks& marks) {
+                                                      return std::pair(
+                                                          store::floor_to(from, store::energy_resolution(marks, from)),
+                                                          store::ceil_to(to, store::energy_resolution(marks, to)));
+                                                    });
 }
 
 Result<std::vector<Event>> History::events(const EventQuery& query) const {
@@ -212,10 +242,18 @@ Result<std::vector<Event>> History::events(const EventQuery& query) const {
 
 Result<std::int64_t> History::add_report(ReportKind kind, WallTime time, const std::string& json) {
   std::int64_t id = 0;
-  const Status done =
-      impl_->committer.write([&](store::Database& database) { id = store::insert_report(database, kind, time, json); });
+  const Status done = impl_->committer.write([&](store::Database& database) {
+    id = impl_->committer.next_report_id(database);
+    store::write_report(database, kind, {id, time, json});
+  });
   if (!done) return done.error();
   return id;
+}
+
+Status History::put_report(ReportKind kind, std::int64_t id, WallTime time, const std::string& json) {
+  return impl_->committer.write([&](store::Database& database) {
+    store::write_report(database, kind, {id, time, json});
+  });
 }
 
 Status History::update_report(ReportKind kind, std::int64_t id, const std::string& json) {
@@ -251,19 +289,20 @@ Result<std::vector<StoredReport>> History::reports(ReportKind kind, const PageQu
                               });
 }
 
-Result<std::vector<PriceSpan>> History::prices() const {
-  using Spans = std::vector<PriceSpan>;
-  return impl_->read<Spans>([] {},
-                            [&](store::Database* database, const store::Watermarks&) -> Result<Spans> {
-                              if (database == nullptr) return impl_->committer.unavailable();
-                              return store::read_prices(*database);
-                            });
+Result<StoredPrices> History::prices() const {
+  return impl_->read<StoredPrices>([] {},
+                                   [&](store::Database* database, const store::Watermarks&) -> Result<StoredPrices> {
+                                     if (database == nullptr) return impl_->committer.unavailable();
+                                     return store::read_prices(*database);
+                                   });
 }
 
-Result<std::vector<PriceSpan>> History::set_prices(const std::vector<PriceSpan>& spans) {
-  std::vector<PriceSpan> all;
+Result<StoredPrices> History::save_prices(const std::vector<PriceSpan>& dated, const RateLog& rate_log,
+                                          const std::vector<PriceSpan>& changes) {
+  StoredPrices all;
   const Status done = impl_->committer.write([&](store::Database& database) {
-    for (const PriceSpan& span : spans) store::write_price(database, span);
+    store::restore_prices(database, dated, rate_log);
+    for (const PriceSpan& span : changes) store::write_price(database, span);
     all = store::read_prices(database);
   });
   if (!done) return done.error();

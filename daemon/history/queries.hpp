@@ -16,6 +16,6 @@ struct HistoryView {
 Result<Series> read_series(const HistoryView& view, const SeriesQuery& query);
 /// `bounds` are two or more, in order.
 std::vector<EnergyUse> read_energy(const HistoryView& view, const std::vector<WallTime>& bounds,
-                                   std::optional<Grouping> grouping);
+                                   const EnergyDetail& detail);
 
 }  // namespace gpuwatt::store

@@ -73,6 +73,11 @@ Duration choose_step(const Watermarks& marks, const SeriesQuery& query) {
   return step;
 }
 
+Duration energy_resolution(const Watermarks& marks, WallTime time) {
+  if (time < marks.complete_from[kMinutes]) return kTiers[kQuarters].span;
+  return kTiers[time < marks.complete_from[kSamples] ? kMinutes : kSamples].span;
+}
+
 std::size_t tier_for(Duration step) {
   std::size_t tier = kHours;
   while (step % kTiers[tier].span != 0ms) --tier;

@@ -27,6 +27,9 @@ std::vector<Segment> cover(const Watermarks& marks, std::size_t tier, WallTime f
 /// - to whole periods of a coarser tier, if it asks for a chart's worth of points from very many rows.
 Duration choose_step(const Watermarks& marks, const SeriesQuery& query);
 
+/// The shortest span whose energy is still kept at that time.
+Duration energy_resolution(const Watermarks& marks, WallTime time);
+
 /// The coarsest tier whose rows fit whole into buckets of `step`.
 std::size_t tier_for(Duration step);
 

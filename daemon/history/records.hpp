@@ -3,6 +3,7 @@
 // What goes into the history and what comes out of it.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,6 +38,16 @@ struct SampleRecord {
   std::optional<int> clock_limit_mhz;
   std::optional<int> clock_target_watts;  ///< A target under the lowest cap.
   std::optional<Saving> saving;           ///< Empty unless a curve is known for the program that worked.
+  bool rested = false;                    ///< Whether the card was left to sleep since its previous sample.
+};
+
+/// The card of this model under one id has another from now on.
+struct GpuMove {
+  std::string model;
+  std::string from;
+  std::string to;
+
+  GPUWATT_FIELDS(model, from, to)
 };
 
 /// A part of a list of events or reports: those with an id in (after, before) and a time in [from, to).
@@ -46,12 +57,13 @@ struct PageQuery {
   std::optional<WallTime> from;
   std::optional<WallTime> to;
   int limit = 100;
+  std::size_t max_bytes = SIZE_MAX;  ///< A page of reports ends with the one that takes it over this size.
 };
 
 /// What is empty matches any event.
 struct EventQuery {
   PageQuery page;
-  std::string gpu;
+  std::vector<std::string> gpus;
   std::vector<EventType> types;
   std::string actor;  ///< In lower case. A whole one or its parts: "token:ci@10.0.0.5", "token:ci", "token" or "ci".
 };
@@ -85,6 +97,23 @@ struct GroupUse {
   bool estimated = false;
 };
 
+struct SavingUse : Saving {
+  double covered_joules = 0;
+};
+
+/// How much of each period a card was watched.
+struct Coverage {
+  std::vector<Duration> measured;
+  std::vector<Duration> rested;
+  WallTime first_seen = WallTime::max();  ///< In all of the history.
+  WallTime last_seen;
+};
+
+struct EnergyDetail {
+  std::optional<Grouping> grouping;
+  bool coverage = false;
+};
+
 struct EnergyUse {
   std::string gpu;
   std::string name;
@@ -92,7 +121,9 @@ struct EnergyUse {
   bool simulated = false;
   std::vector<std::optional<double>> joules;  ///< One per period; empty where nothing was measured.
   std::string model;
-  std::vector<GroupUse> groups;  ///< If asked for. Those of a period add up to its joules.
+  std::vector<GroupUse> groups;              ///< If asked for. Those of a period add up to its joules.
+  std::map<std::size_t, SavingUse> savings;  ///< By period, where any is known.
+  Coverage coverage;                         ///< If asked for.
 };
 
 GPUWATT_ENUM(ReportKind, job, sweep);
@@ -104,5 +135,13 @@ struct StoredReport {
   std::string json;
 };
 using Report = StoredReport;
+
+/// Each change of the standing prices, by the time at which it was made. The history keeps its JSON as it was given.
+using RateLog = std::map<WallTime, std::string>;
+
+struct StoredPrices {
+  std::vector<PriceSpan> dated;  ///< In order of time.
+  RateLog rate_log;
+};
 
 }  // namespace gpuwatt

@@ -42,7 +42,12 @@ bool delete_oldest(Database& database, std::size_t tier, WallTime cutoff, int ro
 
   const WallTime end = floor_to(time_of(*last), period) + period;
   database.run(fmt::format("DELETE FROM {} WHERE key < ?", table), key_of(end));
-  if (tier == kHours) database.run("DELETE FROM usage_rows WHERE key < ?", key_of(end));
+  if (tier == kHours) {
+    database.run("DELETE FROM usage_rows WHERE key < ?", key_of(end));
+    // What has expired counts as unmeasured.
+    database.run("DELETE FROM watch_rows WHERE key < ? AND to_ms <= ?", key_of(end), unix_ms(end));
+    database.run("UPDATE OR REPLACE watch_rows SET key = ?1 + key % 1000 WHERE key < ?1", key_of(end));
+  }
   WallTime& complete_from = marks.complete_from[tier];
   complete_from = complete_from > now ? end : std::max(complete_from, end);
   marks.write(database);

@@ -6,17 +6,16 @@ namespace gpuwatt::store {
 namespace {
 
 std::string summary_columns(std::size_t tier) {
-  const std::string quarters = tier == kHours ? ", energy_0, energy_1, energy_2, energy_3" : "";
-  return "samples, energy, throttle" + quarters + all_gauge_columns(tier);
+  return "samples, throttle" + amount_columns() + (tier == kHours ? quarter_columns() : "") + all_gauge_columns(tier);
 }
 
 }  // namespace
 
 Rollups::Summary Rollups::Summary::read(const Statement& row, std::size_t tier) {
-  Summary summary{row.integer(0), row.optional(1), row.optional(2)};
-  int column = 3;
+  int column = 2;
+  Summary summary{row.integer(0), row.optional(1), read_amounts(row, column)};
   if (tier == kHours) {
-    for (Integer& part : summary.quarter_energy) part = row.optional(column++);
+    for (Amounts& quarter : summary.quarters) quarter = read_amounts(row, column);
   }
   for (Aggregate& aggregate : summary.gauges) {
     aggregate = Aggregate::read(row, column, summary.samples);
@@ -27,25 +26,25 @@ Rollups::Summary Rollups::Summary::read(const Statement& row, std::size_t tier) 
 
 void Rollups::Summary::bind(Statement& row, std::size_t tier) const {
   row.bind(samples);
-  row.bind(energy);
   row.bind(throttle);
-  if (tier == kHours) {
-    for (const Integer& part : quarter_energy) row.bind(part);
+  for (const Integer& amount : amounts) row.bind(amount);
+  for (std::size_t quarter = 0; tier == kHours && quarter < quarters.size(); ++quarter) {
+    for (const Integer& amount : quarters[quarter]) row.bind(amount);
   }
   for (const Aggregate& aggregate : gauges) aggregate.bind(row, samples);
 }
 
 void Rollups::Summary::add(const Summary& other) {
   samples += other.samples;
-  add_to(energy, other.energy);
+  add_to(amounts, other.amounts);
   if (other.throttle) throttle = throttle.value_or(0) | *other.throttle;
-  for (std::size_t i = 0; i < quarter_energy.size(); ++i) add_to(quarter_energy[i], other.quarter_energy[i]);
+  for (std::size_t i = 0; i < quarters.size(); ++i) add_to(quarters[i], other.quarters[i]);
   for (std::size_t i = 0; i < gauges.size(); ++i) gauges[i].add(other.gauges[i]);
 }
 
 void Rollups::add(std::int64_t card_number, const SampleRow& row) {
-  Summary one{1, known(row.energy), known(row.throttle)};
-  one.quarter_energy[(row.time - floor_to(row.time, 1h)) / kTiers[kQuarters].span] = one.energy;
+  Summary one{1, known(row.throttle), row.known_amounts()};
+  one.quarters[(row.time - floor_to(row.time, 1h)) / kTiers[kQuarters].span] = one.amounts;
   for (std::size_t i = 0; i < kGauges.size(); ++i) one.gauges[i] = Aggregate::of(known(row.gauges[i]));
 
   for (std::size_t tier = kMinutes; tier < kTiers.size(); ++tier) {
@@ -57,13 +56,14 @@ void Rollups::add(std::int64_t card_number, const SampleRow& row) {
 }
 
 void Rollups::add_stored(WallTime from, WallTime to) {
-  Statement rows(database_, fmt::format("SELECT key, energy, throttle{} FROM sample_rows WHERE key >= ? AND key < ?",
-                                        all_gauge_columns(kSamples)));
+  Statement rows(database_, fmt::format("SELECT key, throttle{}{} FROM sample_rows WHERE key >= ? AND key < ?",
+                                        amount_columns(), all_gauge_columns(kSamples)));
   const auto value = [&](int column) { return rows.optional(column).value_or(SampleRow::kUnknown); };
   for (rows.with(key_of(from), key_of(to)); rows.next();) {
     const std::int64_t key = rows.integer(0);
-    SampleRow row{.time = time_of(key), .energy = value(1), .throttle = static_cast<std::int32_t>(value(2))};
-    int column = 3;
+    SampleRow row{.time = time_of(key), .throttle = static_cast<std::int32_t>(value(1))};
+    int column = 2;
+    for (std::int64_t& amount : row.amounts) amount = value(column++);
     for (std::int32_t& gauge : row.gauges) gauge = static_cast<std::int32_t>(value(column++));
     add(card_of(key), row);
   }

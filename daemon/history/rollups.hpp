@@ -22,9 +22,9 @@ class Rollups {
  private:
   struct Summary {
     std::int64_t samples = 0;
-    Integer energy;
     Integer throttle;
-    std::array<Integer, 4> quarter_energy;
+    Amounts amounts;
+    std::array<Amounts, 4> quarters;
     std::array<Aggregate, kGauges.size()> gauges;
 
     static Summary read(const Statement& row, std::size_t tier);

@@ -28,9 +28,38 @@ SampleRow to_row(const SampleRecord& record) {
   }
   if (sample.throttled_by) row.throttle = static_cast<std::int32_t>(sample.throttled_by->to_ulong());
   if (const auto joules = record.energy_joules; joules && *joules >= 0 && *joules < kMaxJoulesInASample) {
-    row.energy = std::llround(*joules * kMillijoulesPerJoule);
+    row.amounts[kEnergy] = std::llround(*joules * kMillijoulesPerJoule);
+  }
+  const auto& saving = record.saving;
+  if (saving && known(row.amounts[kEnergy]) &&
+      std::abs(saving->joules) + std::abs(saving->lost_seconds) < kMaxJoulesInASample) {
+    row.amounts[kSaved] = std::llround(saving->joules * kMillijoulesPerJoule);
+    row.amounts[kLost] = std::llround(saving->lost_seconds * kMicrosecondsPerSecond);
+    row.amounts[kCovered] = row.amounts[kEnergy];
   }
   return row;
+}
+
+Amounts SampleRow::known_amounts() const {
+  Amounts values;
+  std::ranges::transform(amounts, values.begin(), known);
+  return values;
+}
+
+std::string amount_columns(std::string_view suffix) {
+  std::string columns;
+  for (const std::string_view name : kAmounts) columns += fmt::format(", {}{}", name, suffix);
+  return columns;
+}
+
+std::string quarter_columns() {
+  return amount_columns("_0") + amount_columns("_1") + amount_columns("_2") + amount_columns("_3");
+}
+
+Amounts read_amounts(const Statement& row, int& column) {
+  Amounts amounts;
+  for (Integer& amount : amounts) amount = row.optional(column++);
+  return amounts;
 }
 
 Aggregate Aggregate::read(const Statement& row, int column, std::int64_t samples) {

@@ -29,6 +29,12 @@ inline constexpr auto kGauges = [] {
   return gauges;
 }();
 inline constexpr double kMillijoulesPerJoule = 1000;
+inline constexpr double kMicrosecondsPerSecond = 1e6;
+
+/// What the history adds up. Each is a column of every tier, and the hours have four more for their quarters.
+enum AmountIndex : std::size_t { kEnergy, kSaved, kLost, kCovered };
+inline constexpr std::array<std::string_view, 4> kAmounts{"energy", "saved", "lost", "covered"};
+using Amounts = std::array<Integer, kAmounts.size()>;
 
 /// A resolution at which the history is kept.
 struct Tier {
@@ -71,10 +77,22 @@ struct SampleRow {
   static constexpr std::int32_t kUnknown = std::numeric_limits<std::int32_t>::min();
 
   WallTime time;
-  std::int64_t energy = kUnknown;
+  std::array<std::int64_t, kAmounts.size()> amounts{kUnknown, kUnknown, kUnknown, kUnknown};
   std::int32_t card = 0;  ///< A position in its Batch's cards.
   std::int32_t throttle = kUnknown;
   std::array<std::int32_t, kGauges.size()> gauges{};
+
+  Amounts known_amounts() const;
+};
+
+/// A stretch of time in which a card was measured throughout, or rested throughout.
+struct Watch {
+  static constexpr Duration kLongest = 24h;
+
+  std::int32_t card = 0;  ///< A position in its Batch's cards.
+  bool resting = false;
+  WallTime from;
+  WallTime to;
 };
 
 /// What one account used of one card within one hour.
@@ -100,6 +118,16 @@ inline Integer known(std::int64_t value) {
 inline void add_to(Integer& sum, Integer value) {
   if (value) sum = sum.value_or(0) + *value;
 }
+
+inline void add_to(Amounts& sums, const Amounts& values) {
+  for (std::size_t i = 0; i < sums.size(); ++i) add_to(sums[i], values[i]);
+}
+
+/// The amounts' columns, each after a comma. Those of an hour's first quarter have the suffix "_0".
+std::string amount_columns(std::string_view suffix = {});
+std::string quarter_columns();
+/// From those columns, which start at `column`. That is left after them.
+Amounts read_amounts(const Statement& row, int& column);
 
 /// One gauge over some samples.
 struct Aggregate {

@@ -45,7 +45,7 @@ class Buckets {
 
   void add(const SampleRow& row) {
     for (std::size_t i = 0; i < metrics_.size(); ++i) {
-      const std::int64_t value = metrics_[i] == kEnergyMetric ? row.energy : row.gauges[metrics_[i]];
+      const std::int64_t value = metrics_[i] == kEnergyMetric ? row.amounts[kEnergy] : row.gauges[metrics_[i]];
       aggregates_[i][bucket_of(row.time)].add(Aggregate::of(known(value)));
     }
   }
@@ -117,11 +117,17 @@ class Buckets {
   std::vector<std::vector<Aggregate>> aggregates_;
 };
 
-/// The number of `gpu` if it has been sampled since the start, and otherwise of the card last stored under `id`.
-Integer find_card_number(Database& database, const std::string& id, const Gpu* gpu) {
-  if (gpu == nullptr) return database.integer("SELECT number FROM card_rows WHERE id = ? ORDER BY arrival DESC", id);
-  return database.integer("SELECT number FROM card_rows WHERE id = ? AND model = ? AND simulated = ?", id, gpu->model,
-                          gpu->simulated);
+/// The numbers of `gpu` if it has been sampled since the start, and otherwise of the card last stored under `id`.
+std::vector<std::int64_t> find_card_numbers(Database& database, const std::string& id, const Gpu* gpu) {
+  Statement rows(database, "SELECT number, model, simulated FROM card_rows WHERE id = ? ORDER BY arrival DESC");
+  auto wanted = gpu != nullptr ? std::optional(std::pair<std::string, bool>(gpu->model, gpu->simulated)) : std::nullopt;
+  std::vector<std::int64_t> numbers;
+  for (rows.with(id); rows.next();) {
+    const std::pair card(rows.text(1), rows.integer(2) != 0);
+    if (!wanted) wanted = card;
+    if (card == *wanted) numbers.push_back(rows.integer(0));
+  }
+  return numbers;
 }
 
 }  // namespace
@@ -140,14 +146,14 @@ Result<Series> read_series(const HistoryView& view, const SeriesQuery& query) {
   const auto card =
       std::find_if(cards.begin(), cards.end(), [&](auto& c) { return c.present && c.gpu->id == query.gpu; });
   for (const SampleRow& row : view.waiting.samples) {
-    if (row.card == card - cards.begin()) buckets.add(row);
+    if (card != cards.end() && same_card(*cards[static_cast<std::size_t>(row.card)].gpu, *card->gpu)) buckets.add(row);
   }
   if (view.database == nullptr) return std::move(buckets).finish();
 
-  if (const Integer number =
-          find_card_number(*view.database, query.gpu, card == cards.end() ? nullptr : card->gpu.get())) {
+  for (const std::int64_t number :
+       find_card_numbers(*view.database, query.gpu, card == cards.end() ? nullptr : card->gpu.get())) {
     for (const Segment& segment : cover(view.marks, tier_for(step), query.from, query.to)) {
-      buckets.add(*view.database, *number, segment);
+      buckets.add(*view.database, number, segment);
     }
   }
   return std::move(buckets).finish();

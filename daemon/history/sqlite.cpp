@@ -44,6 +44,10 @@ int note_log_pages(void* log_pages, sqlite3* /*handle*/, const char* /*name*/, i
 
 }  // namespace
 
+void set_scratch_folder(const std::string& path) {
+  sqlite3_free(std::exchange(sqlite3_temp_directory, sqlite3_mprintf("%s", path.c_str())));
+}
+
 Statement::Statement(Database& database, std::string_view sql)
     : database_(&database), handle_(nullptr, sqlite3_finalize) {
   if (database.failure_) return;
@@ -70,6 +74,11 @@ void Statement::bind(std::string_view text) {
   database_->check(sqlite3_bind_text64(handle_.get(), ++bound_, bytes, text.size(), SQLITE_TRANSIENT, SQLITE_UTF8));
 }
 
+void Statement::bind_real(std::optional<double> value) {
+  if (!value) return bind(Integer());
+  if (handle_) database_->check(sqlite3_bind_double(handle_.get(), ++bound_, *value));
+}
+
 bool Statement::next() {
   if (database_->failure_) return false;
   const int code = sqlite3_step(handle_.get());
@@ -91,6 +100,11 @@ Integer Statement::optional(int column) const {
 
 std::int64_t Statement::integer(int column) const {
   return sqlite3_column_int64(handle_.get(), column);
+}
+
+std::optional<double> Statement::real(int column) const {
+  if (sqlite3_column_type(handle_.get(), column) == SQLITE_NULL) return std::nullopt;
+  return sqlite3_column_double(handle_.get(), column);
 }
 
 std::string Statement::text(int column) const {

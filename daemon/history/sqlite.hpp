@@ -27,6 +27,9 @@ struct Failure {
 using DatabaseStatus = Result<void, Failure>;
 using Integer = std::optional<std::int64_t>;
 
+/// Call it before any scratch database is made. If the folder cannot be written, SQLite takes /var/tmp or /tmp.
+void set_scratch_folder(const std::string& path);
+
 class Database;
 
 class Statement {
@@ -43,6 +46,7 @@ class Statement {
   /// Binds the next parameter.
   void bind(Integer value);
   void bind(std::string_view text);
+  void bind_real(std::optional<double> value);
 
   /// Moves to the next row. False at the end, and after a failure.
   bool next();
@@ -50,6 +54,7 @@ class Statement {
 
   Integer optional(int column) const;
   std::int64_t integer(int column) const;
+  std::optional<double> real(int column) const;
   std::string text(int column) const;
 
  private:
@@ -65,6 +70,7 @@ class Database {
  public:
   enum class Access { read, write };
 
+  /// An empty path gives a scratch database. What outgrows its cache goes to a nameless file in the scratch folder.
   Database(const std::string& path, Access access);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "daemon/history/ranges.hpp"
+
 namespace gpuwatt::store {
 namespace {
 
@@ -53,11 +55,7 @@ void write_usage(Database& database, const Batch& batch, const std::vector<std::
 UsageTotals::UsageTotals(std::vector<WallTime> bounds, const Watermarks& marks, Grouping grouping)
     : bounds_(std::move(bounds)), grouping_(grouping) {
   // Where the finer rows have expired, a card's energy counts for the period in which its minute or quarter starts.
-  for (WallTime& bound : bounds_) {
-    for (const std::size_t tier : {kSamples, kMinutes}) {
-      if (bound < marks.complete_from[tier]) bound = ceil_to(bound, kTiers[tier + 1].span);
-    }
-  }
+  for (WallTime& bound : bounds_) bound = ceil_to(bound, energy_resolution(marks, bound));
 }
 
 void UsageTotals::add_stored(Database& database, const std::map<std::int64_t, std::size_t>& positions) {

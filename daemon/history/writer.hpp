@@ -6,6 +6,8 @@
 
 namespace gpuwatt::store {
 
+void write_batch(Database& database, const Batch& batch);
+
 /// Stores a batch's cards and samples, and rolls up the minutes that they complete.
 void write_samples(Database& database, const Batch& batch);
 

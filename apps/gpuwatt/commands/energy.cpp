@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <limits>
 
 #include "apps/gpuwatt/command_line/hosts.hpp"
 #include "apps/gpuwatt/command_line/options.hpp"
@@ -20,77 +22,76 @@ std::string price_note(const EnergyReport& energy) {
   if (energy.unpriced_kwh < energy.total_kwh && energy.unpriced_kwh > 0)
     return fmt::format(" {:.3f} kWh have no price, so some costs are unknown: see `gpuwatt prices`.",
                        energy.unpriced_kwh);
-  return energy.price_per_kwh ? "" : " For costs, set price_per_kwh in the daemon's configuration.";
+  return energy.price_per_kwh
+             ? ""
+             : " For costs, set price_per_kwh in the daemon's configuration, or run `gpuwatt prices --rate`.";
 }
 
-std::string energy_notes(const EnergyReport& energy, std::span<const GpuStatus> gpus, const Output& output) {
+/// A card that is no longer there keeps its own name, since its index may be another's now.
+std::string card_title(const GpuEnergy& card, std::span<const GpuStatus> gpus) {
+  return card.present ? "GPU " + gpu_index(gpus, card.gpu) : card.name;
+}
+
+std::string energy_notes(const HostEnergy& energy, std::span<const GpuStatus> gpus, const Output& output) {
   std::vector<std::string> notes;
   for (const GpuEnergy& card : energy.gpus) {
-    const auto index = gpu_index(gpus, card.gpu);
-    if (card.simulated) notes.push_back(fmt::format("GPU {} is simulated.", index));
+    const auto title = card_title(card, gpus);
+    const char* const left_out = card.in_total ? "" : ", so totals leave it out";
+    if (!card.present && !card.kwh) continue;
+    if (!card.present) notes.push_back(fmt::format("{} was at {}, and is no longer there.", title, card.gpu));
+    if (card.simulated) notes.push_back(fmt::format("{} is simulated{}.", title, left_out));
     if (card.integrated)
-      notes.push_back(fmt::format("GPU {} is integrated: its figure includes the CPU{}.", index,
-                                  card.in_total ? "" : ", so totals leave it out"));
+      notes.push_back(fmt::format("{} is integrated: its figure includes the CPU{}.", title, left_out));
+    if (const auto asleep = format_gap(card.gaps.asleep_seconds); !asleep.empty())
+      notes.push_back(fmt::format("{} was left to sleep for {}, in which nothing is counted.", title, asleep));
   }
   notes.push_back(fmt::format("Times are in {}.{}", energy.time_zone, price_note(energy)));
-  std::string text;
+  std::string text = gaps_and_savings(add_up({&energy, 1}));
   for (const std::string& note : notes) text += output.paint(note, Style::dim) + "\n";
   return text;
 }
 
-std::string energy_view(const EnergyReport& energy, std::span<const GpuStatus> gpus, const Output& output) {
+std::string periods_view(const HostEnergy& energy, std::span<const GpuStatus> gpus, const Output& output) {
+  std::vector<GpuEnergy> cards = energy.gpus;
+  std::erase_if(cards, [](const GpuEnergy& card) { return !card.present && !card.kwh; });
   std::size_t first = energy.periods.size();
   std::vector<TableColumn> columns = {{"PERIOD"}};
-  for (const GpuEnergy& card : energy.gpus) {
-    columns.push_back({"GPU " + gpu_index(gpus, card.gpu), Align::right});
+  for (const GpuEnergy& card : cards) {
+    columns.push_back({card_title(card, gpus), Align::right});
     const auto measured = std::ranges::find_if(card.periods, [](auto& period) { return period.kwh.has_value(); });
     first = std::min<std::size_t>(first, measured - card.periods.begin());
   }
-  if (first == energy.periods.size()) return std::string(kNoEnergy);
-  const bool several = energy.gpus.size() > 1;
+  if (first == energy.periods.size()) return "";
   const bool priced = std::ranges::any_of(energy.periods, [](auto& period) { return period.cost.has_value(); });
-  if (several) columns.push_back({"ALL", Align::right});
-  if (priced) columns.push_back({"COST", Align::right});
+  columns.insert(columns.end(), {{"ALL", Align::right}, {"COST", Align::right}, {"UNMEASURED", Align::right}});
 
   Table table(columns);
   const auto add = [&](const PeriodEnergy& all, Style style, const auto& kwh_of) {
     std::vector<Cell> cells = {{all.label + (all.partial ? " (part)" : ""), style}};
-    for (const GpuEnergy& card : energy.gpus) cells.emplace_back(format_quantity(kwh_of(card), "kWh", 3), style);
-    if (several) cells.emplace_back(format_quantity(all.kwh, "kWh", 3), style);
-    if (priced) cells.emplace_back(format_quantity(all.cost, energy.currency, 2), style);
+    for (const GpuEnergy& card : cards) cells.emplace_back(format_quantity(kwh_of(card), "kWh", 3), style);
+    cells.emplace_back(cards.size() > 1 ? format_quantity(all.kwh, "kWh", 3) : "", style);
+    cells.emplace_back(priced ? format_quantity(all.cost, energy.currency, 2) : "", style);
+    cells.emplace_back(format_gap(all.gaps.unmeasured_seconds), Style::warning);
     table.add(std::move(cells));
   };
   for (std::size_t i = first; i < energy.periods.size(); ++i)
     add(energy.periods[i], Style::plain, [&](const GpuEnergy& card) { return card.periods.at(i).kwh; });
-  add({.label = "Total", .kwh = energy.total_kwh, .cost = energy.total_cost}, Style::bold,
+  add({.label = "Total", .kwh = energy.total_kwh, .cost = energy.total_cost, .gaps = energy.gaps}, Style::bold,
       std::mem_fn(&GpuEnergy::kwh));
-  return paragraphs({table.render(output.color()), energy_notes(energy, gpus, output)});
+  return table.fit(std::numeric_limits<std::size_t>::max()).render(output.color());
 }
 
-std::string groups_view(const EnergyReport& energy, std::span<const GpuStatus> gpus, const Output& output) {
-  if (energy.groups->empty()) return std::string(kNoEnergy) + energy_notes(energy, gpus, output);
+std::string groups_view(const HostEnergy& energy, const Output& output) {
   constexpr std::array kHeadings{"USER", "PROGRAM", "JOB"};
-  const bool priced = std::ranges::any_of(*energy.groups, [](auto& group) { return group.cost.has_value(); });
-  std::vector<TableColumn> columns = {
-      {kHeadings[static_cast<std::size_t>(*energy.group)]}, {"ENERGY", Align::right}, {"SHARE", Align::right}};
-  if (priced) columns.push_back({"COST", Align::right});
-  columns.push_back({""});
-  Table table(columns);
-  const auto add = [&](const std::string& name, const EnergyGroup& group, Style style) {
-    const auto share = energy.total_kwh > 0 ? std::optional(group.kwh / *energy.total_kwh) : std::nullopt;
-    std::vector<Cell> cells = {
-        {name, style}, {format_quantity(group.kwh, "kWh", 3), style}, {format_percent(share), style}};
-    if (priced) cells.emplace_back(format_quantity(group.cost, energy.currency, 2), style);
-    cells.emplace_back(group.estimated ? "estimated" : "", Style::dim);
-    table.add(std::move(cells));
-  };
-  for (const EnergyGroup& group : *energy.groups) {
-    const std::string name = group.name.empty() ? "(private)" : group.name.c_str();
-    add(group.kind == GroupKind::named ? name : fmt::format("({})", group.kind), group, Style::plain);
-  }
-  add("Total", {.kwh = energy.total_kwh.value_or(0), .cost = energy.total_cost}, Style::bold);
-  return paragraphs({fmt::format("From {} to {}\n", format_local_time(energy.from), format_local_time(energy.to)),
-                     table.render(output.color()), energy_notes(energy, gpus, output)});
+  FleetEnergy sum = add_up({&energy, 1});
+  sum.groups = group_totals({&energy, 1}, energy.groups->size());
+  return groups_table(kHeadings[static_cast<std::size_t>(*energy.group)], sum, output);
+}
+
+std::string energy_view(const HostEnergy& energy, std::span<const GpuStatus> gpus, const Output& output) {
+  const std::string table = energy.groups ? groups_view(energy, output) : periods_view(energy, gpus, output);
+  return paragraphs(
+      {range_heading(energy), table.empty() ? std::string(kNoEnergy) : table, energy_notes(energy, gpus, output)});
 }
 
 Result<UsageQuery> read_usage_query(const Arguments& arguments) {
@@ -100,17 +101,18 @@ Result<UsageQuery> read_usage_query(const Arguments& arguments) {
   UsageQuery query{*range, arguments.value("--by"), arguments.value("--group"), arguments.value("--name"),
                    arguments.value("--limit")};
   if (!query.group && (query.name || query.limit)) return bad_input("--name and --limit need --group");
-  if (arguments.has("--gpu")) query.gpus = join(arguments.list("--gpu"), ",");
+  const auto cards = arguments.list("--gpu");
+  if (!cards.empty() && std::ranges::count(cards, "all", to_lower) == 0) query.gpus = join(cards, ",");
   const bool for_people = !arguments.has("--csv") && !arguments.has("--json");
   if (query.group && for_people && !query.limit) query.limit = "30";
-  if (query.group && !for_people && arguments.has("--by")) query.periods = "true";
+  if (query.group && arguments.has("--by")) query.periods = "true";
   // A total needs no more periods than that, and so may span years.
   if (query.group && range->from && !arguments.has("--by")) query.by = "month";
   return query;
 }
 
 Result<int> report_energy_of_hosts(Hosts& hosts, UsageQuery query, bool csv, Output& output) {
-  EnergyChoice choice{query.group.has_value(), query.periods.has_value()};
+  EnergyChoice choice{query.group.has_value(), query.periods.has_value(), query.name.has_value()};
   if (query.limit) {
     const auto limit = parse_integer(*query.limit);
     if (!limit || *limit < 1) return bad_input("--limit must be a whole number from 1, not " + quote(*query.limit));
@@ -152,8 +154,7 @@ Result<int> run_energy(const Arguments& arguments) {
   if (output->json()) return finish(output->write_json(energy->json));
   const auto listing = client->gpus();
   if (!listing) return listing.error();
-  const auto view = energy->groups ? groups_view : energy_view;
-  return finish(output->write(view(*energy, listing->gpus, *output)));
+  return finish(output->write(energy_view({*energy}, listing->gpus, *output)));
 }
 
 const Registration energy_registration({
@@ -162,16 +163,18 @@ const Registration energy_registration({
     .description =
         "Adds up what the cards drew, by default over the last seven days, or by month the last twelve "
         "months, of the daemon's time zone. A period that is cut short or not over is marked (part). It "
-        "counts the cards alone, and only while they were measured. With --group, (idle) is "
+        "counts the cards alone, and only while they were measured: the time that was not is shown as unmeasured. With "
+        "--group, (idle) is "
         "energy without a holder, (unknown) that of holders that could not be seen, and a shared card's split is "
         "marked estimated.",
     .options = with_range_options(
-        {value_option("--by", "PERIOD", "The span of each row").one_of({"hour", "day", "month"}).or_default("day"),
+        {value_option("--by", "PERIOD", "The span of each row; with --group, each group's")
+             .one_of({"hour", "day", "month"})
+             .or_default("day"),
          value_option("--group", "KIND", "Show who used the energy").one_of({"user", "program", "job"}),
          value_option("--name", "NAME", "Only the groups of this name or glob; the rest is (other)"),
          value_option("--limit", "COUNT", "How many of the largest groups to show; 30 in a table"),
-         value_option("--gpu", "GPU", "Only these cards, by index or id, with commas between"),
-         flag_option("--csv", "Report in CSV. With --group and --by, each group has a row for each period")}),
+         gpus_option("by default all, with the discrete ones in the total"), flag_option("--csv", "Report in CSV")}),
     .examples = {{"gpuwatt energy", "See the week, day by day"},
                  {"gpuwatt energy --from today --by hour", "See today, hour by hour"},
                  {"gpuwatt energy --by month", "See the year, month by month"},

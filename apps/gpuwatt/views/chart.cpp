@@ -25,17 +25,8 @@ std::string sparkline(std::span<const std::optional<double>> values, double low,
   for (std::size_t column = 0; column < columns && !values.empty(); ++column) {
     const std::size_t first = column * values.size() / columns;
     const std::size_t end = std::max(first + 1, (column + 1) * values.size() / columns);
-    double sum = 0;
-    double count = 0;
-    for (const auto& value : values.subspan(first, end - first)) {
-      sum += value.value_or(0);
-      count += value ? 1 : 0;
-    }
-    if (count == 0) {
-      text += ' ';
-    } else {
-      text += kBlocks.at(share_of(high > low ? (sum / count - low) / (high - low) : 0, kBlocks.size() - 1));
-    }
+    const std::optional<double> peak = std::ranges::max(values.subspan(first, end - first));
+    text += peak ? kBlocks.at(share_of(high > low ? (*peak - low) / (high - low) : 0, kBlocks.size() - 1)) : " ";
   }
   return text;
 }

@@ -114,7 +114,7 @@ std::string series_summary(const SeriesReply& series, const Output& output) {
                metric.format(least),
                metric.format(mean),
                metric.format(greatest),
-               {sparkline(values.avg, base, greatest, chart_columns), Style::accent}});
+               {sparkline(values.max, base, greatest, chart_columns), Style::accent}});
   }
   return table.empty() ? "" : table.render(output.color());
 }

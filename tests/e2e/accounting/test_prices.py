@@ -130,7 +130,11 @@ def test_a_put_replaces_what_it_covers_and_a_bad_one_changes_nothing(sysfs, star
     assert hours("prices") == expected
     assert sql(daemon, "SELECT per_kwh FROM prices") == [(each[2],) for each in expected]
 
-    assert "0.2500 EUR" in daemon.cli("prices", "--from", "2026-01-04", "--to", "2026-01-06", "--set", "0.25").stdout
+    over_them = ("prices", "--from", "2026-01-04", "--to", "2026-01-06", "--set", "0.25")
+    refused = daemon.cli(*over_them)
+    assert refused.returncode != 0 and "(6, from Mon 2026-01-05 00:00 UTC" in refused.stderr
+    assert "--replace" in refused.stderr and hours("prices") == expected
+    assert "0.2500 EUR" in daemon.cli(*over_them, "--replace").stdout
     assert hours("prices") == [(-24, 24, 0.25)]
     assert daemon.cli("prices", "--from", "2026-01-01", "--remove").returncode == 0
     assert hours("prices") == []

@@ -34,7 +34,7 @@ class Accounts : public HistoryFixture {
     return by_name;
   }
 
-  Prices prices{.base_per_kwh = 1};
+  Prices prices{.rates = {{WallTime::min(), 1}}};
 };
 
 TEST_F(Accounts, RandomRangesAddUpAndWhatIsNotEstimatedIsTheTruth) {
@@ -68,7 +68,7 @@ TEST_F(Accounts, RandomRangesAddUpAndWhatIsNotEstimatedIsTheTruth) {
 
 TEST_F(Accounts, EachUserPaysThePriceOfTheirOwnTime) {
   start();
-  prices.tariffs = {{0.1, {.from = 22min, .to = 2h}}};
+  prices.tariffs[kMidnight] = {{0.1, {.from = 22min, .to = 2h}}};
   prices.dated = std::make_shared<std::vector<PriceSpan>>(1, PriceSpan{kMidnight + 45min, kMidnight + 1h, -2});
   use({share_of("ann")}, 30min);
   use({share_of("bo")}, 30min);
@@ -90,6 +90,7 @@ TEST_F(Accounts, ABoundInsideAnExpiredQuarterMakesNothingUnknown) {
   use({share_of("ann")}, 10min);
   use({share_of("bo")}, 4h);
   flush();
+  EXPECT_EQ(history->exact_range(kMidnight + 1min, kMidnight + 7min)->second, kMidnight + 15min);
   auto found = groups(0h, 7min);
   EXPECT_EQ(found.size(), 2);
   EXPECT_EQ(found["bo"].kwh, 5);

@@ -31,7 +31,7 @@ TEST_F(HistoryEventsAndReports, EventsAreFoundWhetherCommittedOrNot) {
     EXPECT_EQ(ids({{.after = 5}}), "");
     EXPECT_EQ(ids({{.before = 5, .limit = 2}}), "34");
     EXPECT_EQ(ids({.actor = "user:root"}), "");
-    EXPECT_EQ(ids({.gpu = "a"}), "24");
+    EXPECT_EQ(ids({.gpus = {"a"}}), "24");
     EXPECT_EQ(ids({.types = {EventType::cap_set, EventType::job_ended}}), "2345");
     EXPECT_EQ(ids({{.from = kMidnight + 2s, .to = kMidnight + 4s}}), "34");
   }
