@@ -1,31 +1,21 @@
-// Jobs, as the measuring commands report them.
+// Jobs, as the measuring commands report them and as the daemon observes them.
+
+#include <climits>
 
 #include "api/routes/routes.hpp"
 #include "daemon/accounting/energy_report.hpp"
+#include "protocol/parse.hpp"
 
 namespace gpuwatt::routes {
 namespace {
 
-/// Checks the keys of JobFigures, and gives the body's other keys.
-Result<Json> check_figures(const Json& body) {
-  Fields fields(body);
-  const Json figures = encode(JobFigures());
-  for (const auto& [key, blank] : figures.items()) {
-    if (!body.contains(key)) continue;
-    if (key == "stalled") {
-      fields.flag(key);
-    } else if (key == "report") {
-      if (!body[key].is_object()) fields.fail(key, "expected an object");
-    } else if (key == "cap_watts" || key == "exit_status") {
-      fields.integer(key, 0, kMaxReportedWatts);
-    } else {
-      fields.number(key, 0, kMaxReportedFigure);
-    }
-  }
-  if (fields.error()) return bad_input(fields.error()->message);
-  Json rest = body;
-  for (const auto& figure : figures.items()) rest.erase(figure.key());
-  return rest;
+constexpr double kMaxEndedSecondsAgo = 86'400;
+
+template <typename T>
+Result<T> parse_job(const Result<Json>& body, std::initializer_list<KeyRule> rules) {
+  auto parsed = parse_strictly<T>(body, rules);
+  if (parsed && !parsed->report.is_object()) return bad_input("report: expected an object");
+  return parsed;
 }
 
 /// A running job reports every second, and that must not wait for a reader of the history.
@@ -44,9 +34,26 @@ Reporter reporter_of(const Call& call) {
   return {grant.actor, grant.owner, admin, !admin && !grant.by_token, call.request.peer.pid};
 }
 
+Routed get_running_jobs(const Call& call) {
+  const PageQuery page = call.page();
+  if (call.query.error()) return *call.query.error();
+  return call.api.query([&api = call.api, page] {
+    JobList list;
+    for (Job& job : api.accounting.jobs.running()) {
+      if (job.id >= page.before.value_or(INT64_MAX) || job.started < page.from || (page.to && job.started >= page.to))
+        continue;
+      list.more = std::ssize(list.jobs) + 1 == page.limit;
+      if (list.more) break;
+      list.jobs.push_back(priced(std::move(job), api, PriceLookup::from_history));
+    }
+    return json_response(std::move(list));
+  });
+}
+
 }  // namespace
 
 Routed get_jobs(const Call& call) {
+  if (call.query.choice("state", {"running"})) return get_running_jobs(call);
   return list_reports(call, ReportKind::job, "jobs", [&api = call.api](const Report& report, bool sees_names) {
     return json_for(priced(api.accounting.jobs.current(report), api, PriceLookup::from_history), sees_names);
   });
@@ -64,20 +71,16 @@ Routed get_job(const Call& call) {
 
 Routed post_job(const Call& call) {
   const auto body = call.json(R"({"kind": "run", "name": "train.py", "gpus": [0]})");
-  if (!body) return body.error();
-  const auto rest = check_figures(*body);
-  if (!rest) return rest.error();
-  Fields fields(*rest, {"kind", "name", "gpus", "unit"});
-  fields.require({"kind", "name", "gpus"});
-  const auto kind = enum_named<JobKind>(fields.text("kind").value_or(""));
-  fields.text("name", 64);
-  fields.text("unit", 32);
-  if (!kind) fields.fail("kind", "expected run, load or sweep");
-  if (!fields.error() && !body->at("gpus").is_array()) fields.fail("gpus", "expected a list of GPU ids or indexes");
-  if (fields.error()) return bad_input(fields.error()->message);
+  const auto request = parse_job<JobRequest>(body, {{.key = "kind", .required = true},
+                                                    {.key = "name", .max = 64, .required = true},
+                                                    {.key = "unit", .max = 32},
+                                                    {.key = "gpus", .ignored = true},
+                                                    {"pid", 1, INT_MAX}});
+  if (!request) return request.error();
+  if (request->kind == JobKind::observed) return bad_input("kind: expected run, load or sweep");
+  if (!body->value("gpus", Json()).is_array()) return bad_input("gpus: expected a list of GPU ids or indexes");
 
-  Job job = decode<Job>(*body);
-  job.gpus.clear();
+  Job job{*request};
   for (const Json& name : body->at("gpus")) {
     const auto view = call.gpu_named(name);
     if (!view) return view.error();
@@ -95,21 +98,17 @@ Routed post_job(const Call& call) {
 Routed put_job(const Call& call) {
   const auto id = call.id();
   if (!id) return id.error();
-  const auto body = call.json(R"({"work": 1200, "throughput": 3.5})");
-  if (!body) return body.error();
-  const auto rest = check_figures(*body);
-  if (!rest) return rest.error();
-  Fields fields(*rest, {"state"});
-  if (enum_named<JobState>(fields.text("state").value_or("running")).value_or(JobState::lost) == JobState::lost) {
-    fields.fail("state", "expected running, finished or failed");
-  }
-  if (fields.error()) return bad_input(fields.error()->message);
+  auto body = call.json(R"({"work": 1200, "throughput": 3.5})");
+  const auto update = parse_job<JobUpdate>(body, {{"ended_seconds_ago", 0, kMaxEndedSecondsAgo}});
+  if (!update) return update.error();
+  if (update->state == JobState::lost) return bad_input("state: expected running, finished, failed or ended");
+  (*body)["state"] = encode(update->state);  // It may have come in another letter case.
+  if (body->value("report", Json()).is_null()) body->erase("report");
   return call.api.save([&api = call.api, id = *id, changes = *body, reporter = reporter_of(call)] {
     const auto job = api.accounting.jobs.update(id, changes, reporter);
     if (job) return json_response(priced(*job, api, PriceLookup::from_history_once_ended));
     const Error& error = job.error();
-    return error.fault == Fault::read_only ? problem_response(403, "forbidden", error.message())
-                                           : problem_response(error);
+    return error.fault == Fault::read_only ? problem_response(403, "forbidden", error.reason) : problem_response(error);
   });
 }
 

@@ -13,39 +13,29 @@ void EnergyCounter::add(const EnergyCounter& other) {
   last_used = other.last_used;
 }
 
-std::vector<Share> Accountant::add(const Gpu& gpu, const SampleRecord& record, const Snapshot& snapshot) {
-  if (!record.energy_joules) return {};
-  auto shares = shares_of(gpu, record.sample, snapshot);
+void Accountant::add(const std::string& gpu, const SampleRecord& record, std::span<const Share> shares) {
   const auto per_kwh = prices_.per_kwh(record.time);
-  const std::lock_guard lock(mutex_);
-  for (const Share& share : shares) {
-    EnergyCounter amount{.joules = *record.energy_joules * share.ratio, .last_used = record.time};
+  const auto priced = [&](double joules) {
+    EnergyCounter amount{.joules = joules, .last_used = record.time};
     if (per_kwh) {
-      const double cost = amount.joules / kJoulesPerKilowattHour * *per_kwh;
+      const double cost = joules / kJoulesPerKilowattHour * *per_kwh;
       amount.cost = std::max(0.0, cost);
       amount.credit = std::max(0.0, -cost);
     }
-    count(gpu.id, share.account, amount);
-  }
-  return shares;
-}
-
-std::vector<Share> Accountant::shares_of(const Gpu& gpu, const Sample& sample, const Snapshot& snapshot) const {
-  const auto view = std::ranges::find_if(snapshot.gpus, [&](const GpuView& card) { return card.gpu->id == gpu.id; });
-  const bool lists_processes =
-      gpu.collector == CollectorKind::amdgpu || (gpu.collector == CollectorKind::nvml && !under_wsl_);
-  const bool stale =
-      snapshot.is_outdated || std::ranges::count(snapshot.problems, ProblemCode::collector_stalled, &Problem::code) > 0;
-  if (view == snapshot.gpus.end() || !lists_processes || stale) return {Share{{GroupKind::unknown}}};
-
-  std::vector<LiveJob> runs;
-  if (std::ranges::any_of(view->processes, [](const Process& holder) { return holder.origin.launcher_pid != 0; })) {
-    runs = jobs_.live();
-    // A run's own processes are known on any card.
-    std::erase_if(
-        runs, [&](const LiveJob& run) { return run.reporter_pid == 0 && std::ranges::count(run.gpus, gpu.id) == 0; });
-  }
-  return share_out(view->processes, sample.busy_percent, runs);
+    return amount;
+  };
+  const double joules = record.energy_joules.value_or(0);
+  const std::lock_guard lock(mutex_);
+  if (by_job_.size() >= kMaxCounters) drop_ended_jobs(record.time);
+  for (const Share& share : shares) count(gpu, share.account, priced(joules * share.ratio));
+  if (!record.saving) return;
+  SavingCounter& saving = savings_[gpu];
+  EnergyCounter saved = priced(record.saving->joules);
+  saving.extra_joules += std::max(-saved.joules, 0.0);
+  saved.joules = std::max(saved.joules, 0.0);
+  saving.saved.add(saved);
+  saving.lost_seconds += std::max(record.saving->lost_seconds, 0.0);
+  saving.covered_joules += joules;
 }
 
 void Accountant::count(const std::string& gpu, const Account& account, const EnergyCounter& amount) {
@@ -56,7 +46,6 @@ void Accountant::count(const std::string& gpu, const Account& account, const Ene
   const GroupKey user = account.group(Grouping::user);
   add_to(by_user_, {gpu, user.label(), "", user.kind == GroupKind::named}, "");
   if (account.job.empty()) return;
-  if (by_job_.size() >= kMaxCounters) drop_ended_jobs(amount.last_used);
   add_to(by_job_, {gpu, user.label(), account.job, true}, "other");
 }
 
@@ -77,6 +66,11 @@ EnergyCounters Accountant::by_job() {
   const std::lock_guard lock(mutex_);
   drop_ended_jobs(Instant::now().wall);
   return by_job_;
+}
+
+SavingCounters Accountant::savings() const {
+  const std::lock_guard lock(mutex_);
+  return savings_;
 }
 
 }  // namespace gpuwatt

@@ -29,7 +29,18 @@ struct CounterKey {
 
 using EnergyCounters = std::map<CounterKey, EnergyCounter>;
 
-/// Gives each sample's energy to the card's holders, and counts it for /metrics. For any thread; it never waits long.
+/// The sum of a card's SampleRecord::saving.
+struct SavingCounter {
+  EnergyCounter saved;  ///< Its `credit` is what the caps cost more.
+  double extra_joules = 0;
+  double lost_seconds = 0;
+  double covered_joules = 0;
+};
+
+/// By card.
+using SavingCounters = std::map<std::string, SavingCounter>;
+
+/// Counts each sample's energy for /metrics. For any thread; it never waits long.
 class Accountant {
  public:
   /// Further pairs of a card and a user, or of a card and a job, are counted as "other".
@@ -37,27 +48,24 @@ class Accountant {
   /// Long enough for any scraper to see a job's last value.
   static constexpr Duration kJobCounterLifetime = 10min;
 
-  /// Under WSL, no collector sees who uses a card.
-  Accountant(const PriceBook& prices, const JobRegistry& jobs, bool under_wsl)
-      : prices_(prices), jobs_(jobs), under_wsl_(under_wsl) {}
+  explicit Accountant(const PriceBook& prices) : prices_(prices) {}
 
-  std::vector<Share> add(const Gpu& gpu, const SampleRecord& record, const Snapshot& snapshot);
+  void add(const std::string& gpu, const SampleRecord& record, std::span<const Share> shares);
 
   /// Without names, all people on a card are one user, "(private)".
   EnergyCounters by_user(bool with_names) const;
   EnergyCounters by_job();
+  SavingCounters savings() const;
 
  private:
-  std::vector<Share> shares_of(const Gpu& gpu, const Sample& sample, const Snapshot& snapshot) const;
   void count(const std::string& gpu, const Account& account, const EnergyCounter& amount);
   void drop_ended_jobs(WallTime now);
 
   const PriceBook& prices_;
-  const JobRegistry& jobs_;
-  const bool under_wsl_;
   mutable std::mutex mutex_;
   EnergyCounters by_user_;
   EnergyCounters by_job_;
+  SavingCounters savings_;
 };
 
 }  // namespace gpuwatt

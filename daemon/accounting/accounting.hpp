@@ -1,8 +1,14 @@
 #pragma once
 
+#include <atomic>
+#include <mutex>
+
 #include "daemon/accounting/accountant.hpp"
+#include "daemon/accounting/curve_book.hpp"
 #include "daemon/accounting/job_registry.hpp"
 #include "daemon/accounting/window_meter.hpp"
+#include "daemon/control/worker.hpp"
+#include "daemon/work/job_watch.hpp"
 
 namespace gpuwatt {
 
@@ -17,32 +23,40 @@ struct AccountingSettings {
 /// What the daemon makes of its samples: who used the energy, in which jobs, and over any recent window.
 class Accounting {
  public:
-  Accounting(History& history, Controller& controller, PriceBook& its_prices, const AccountingSettings& settings)
-      : prices(its_prices),
-        jobs(history, controller),
-        accountant(prices, jobs, settings.under_wsl),
-        meter(std::make_shared<WindowMeter>(settings.interval)),
-        history_(history),
-        controller_(controller) {}
+  Accounting(History& history, Controller& controller, PriceBook& its_prices, const AccountingSettings& settings);
+  ~Accounting();
 
   /// At a reload.
-  void reconfigure(const AccountingSettings& /*settings*/) {}
+  void reconfigure(const AccountingSettings& settings);
   /// For the control thread, with each sample and after each round of them.
-  void on_sample(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& record, const work::CardWork& /*work*/) {
-    history_.append(gpu, record, accountant.add(*gpu, record, *controller_.snapshot()));
-  }
-  void on_round(const Snapshot& /*snapshot*/) {}
+  void on_sample(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& record, const work::CardWork& work);
+  void on_round(const Snapshot& snapshot);
   /// After the last sample, and before the history's last commit.
-  void close() {}
+  void close();
 
   PriceBook& prices;
   JobRegistry jobs;
   Accountant accountant;
+  CurveBook curves;
   const std::shared_ptr<WindowMeter> meter;  ///< Shared with the cards' threads.
 
  private:
+  void save(bool stopping);
+  void wait_for_saves();
+
   History& history_;
   Controller& controller_;
+  const std::string path_;  ///< Of the file with the running jobs.
+  const Duration interval_;
+
+  std::mutex mutex_;  ///< Never held while the disk is used.
+  work::JobWatch watch_;
+  Duration saved_at_{};
+  std::uint64_t saved_generation_ = 0;
+
+  std::atomic<bool> save_waits_ = false;
+  std::string saved_text_;
+  Worker saver_{"jobs", false};
 };
 
 }  // namespace gpuwatt

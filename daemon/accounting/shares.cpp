@@ -3,77 +3,76 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "common/text.hpp"
 
 namespace gpuwatt {
 namespace {
 
-/// What holding all the memory counts for, as a share of the card's time.
-constexpr double kMemoryWeight = 0.01;
 constexpr std::size_t kMaxProgramBytes = 100;
 
-std::string run_of(const Process& holder, std::span<const LiveJob> runs) {
-  if (holder.origin.launcher_pid == 0) return {};
-  auto run = std::ranges::find(runs, holder.origin.launcher_pid, &LiveJob::reporter_pid);
-  // Over TCP the daemon cannot tell which process reports, so that counts only where there is no choice.
-  if (run == runs.end() && std::ranges::count(runs, 0, &LiveJob::reporter_pid) == 1)
-    run = std::ranges::find(runs, 0, &LiveJob::reporter_pid);
-  return run == runs.end() ? "" : fmt::format("run:{}/{}", run->id, printable(run->name));
-}
-
-Account account_of(const Process& holder, std::span<const LiveJob> runs) {
+Account account_of(const Process& holder, std::string_view gpu, std::span<const LiveJob> runs) {
   if (holder.user.empty() && holder.name.empty()) return {GroupKind::unknown};
-  const std::string& program = holder.script.empty() ? holder.name : holder.script;
-  return {GroupKind::named, holder.user,
-          program.size() > kMaxProgramBytes ? printable(program.substr(0, kMaxProgramBytes)) : program,
-          holder.origin.job.empty() ? run_of(holder, runs) : holder.origin.job};
+  Account account{GroupKind::named, holder.user, holder.program(), holder.origin.job};
+  if (account.program.size() > kMaxProgramBytes)
+    account.program = printable(account.program.substr(0, kMaxProgramBytes));
+  if (const LiveJob* run = account.job.empty() ? run_of(holder, gpu, runs) : nullptr)
+    account.job = fmt::format("run:{}/{}", run->id, printable(run->name));
+  return account;
 }
 
-double held_bytes(const Process& holder) {
-  return std::max(static_cast<double>(holder.memory_bytes().value_or(0)), 1.0);
+Groupings groupings_that_differ(const std::vector<Share>& shares) {
+  Groupings differ;
+  for (std::size_t bit = 0; bit < differ.size(); ++bit) {
+    const auto member = Account::member_for(static_cast<Grouping>(bit));
+    const Account& first = shares.front().account;
+    differ[bit] = std::ranges::any_of(shares, [&](const Share& share) {
+      return share.account.kind != first.kind || share.account.*member != first.*member;
+    });
+  }
+  return differ;
 }
 
 }  // namespace
 
-std::vector<Share> share_out(std::span<const Process> holders, std::optional<double> busy_percent,
-                             std::span<const LiveJob> runs) {
-  if (holders.empty()) return {Share{{GroupKind::idle}}};
-  double timed_ratio = 0;
-  double all_bytes = 0;
-  double computing_bytes = 0;
-  for (const Process& holder : holders) {
-    timed_ratio += holder.engine_ratio;
-    all_bytes += held_bytes(holder);
-    if (holder.computes) computing_bytes += held_bytes(holder);
+const LiveJob* run_of(const Process& holder, std::string_view gpu, std::span<const LiveJob> runs) {
+  const int launcher = holder.origin.launcher_pid;
+  const LiveJob* over_tcp = nullptr;
+  int over_tcp_count = 0;
+  for (const LiveJob& run : runs) {
+    if (run.reporter_pid != 0 && (run.reporter_pid == launcher || run.reporter_pid == holder.pid)) return &run;
+    // Anyone can name a process, so that counts only from its own user.
+    if (run.followed_pid != 0 && run.followed_pid == holder.pid && (run.user == holder.user || run.user == "root"))
+      return &run;
+    if (run.reporter_pid != 0 || std::ranges::count(run.gpus, gpu) == 0) continue;
+    over_tcp = &run;
+    ++over_tcp_count;
   }
-  const double untimed_ratio = std::max(busy_percent.value_or(100) / 100 - timed_ratio, 0.0);
+  // Over TCP the daemon cannot tell which process reports, so that counts only where there is no choice.
+  return launcher != 0 && over_tcp_count == 1 ? over_tcp : nullptr;
+}
+
+std::vector<Share> share_out(const work::Split& split, std::string_view gpu, std::span<const LiveJob> runs) {
+  std::vector<Share> parts;
+  parts.reserve(split.parts.size() + 1);
+  for (const auto& [holder, ratio] : split.parts) parts.push_back({account_of(*holder, gpu, runs), ratio});
+  if (split.idle_ratio > 0) parts.push_back({{GroupKind::idle}, split.idle_ratio});
+  if (split.unknown_ratio > 0) parts.push_back({{GroupKind::unknown}, split.unknown_ratio});
+  std::ranges::sort(parts, {}, [](const Share& share) {
+    return std::tie(share.account.kind, share.account.user, share.account.program, share.account.job);
+  });
 
   std::vector<Share> shares;
-  double all_weight = 0;
-  for (const Process& holder : holders) {
-    const double bytes = held_bytes(holder);
-    const double weight = holder.engine_ratio + (holder.computes ? untimed_ratio * bytes / computing_bytes : 0) +
-                          kMemoryWeight * bytes / all_bytes;
-    Account account = account_of(holder, runs);
-    auto share = std::ranges::find(shares, account, &Share::account);
-    if (share == shares.end()) share = shares.insert(share, {std::move(account), 0});
-    share->ratio += weight;
-    all_weight += weight;
+  for (Share& part : parts) {
+    if (!shares.empty() && shares.back().account == part.account) {
+      shares.back().ratio += part.ratio;
+    } else {
+      shares.push_back(std::move(part));
+    }
   }
-
-  Groupings estimated;
-  for (std::size_t bit = 0; bit < estimated.size(); ++bit) {
-    const auto member = Account::member_for(static_cast<Grouping>(bit));
-    const Account& first = shares.front().account;
-    estimated[bit] = std::ranges::any_of(shares, [&](const Share& share) {
-      return share.account.kind != first.kind || share.account.*member != first.*member;
-    });
-  }
-  for (Share& share : shares) {
-    share.ratio /= all_weight;
-    share.estimated = estimated;
-  }
+  const Groupings estimated = split.uncertain ? Groupings().set() : groupings_that_differ(shares);
+  for (Share& share : shares) share.estimated = estimated;
   return shares;
 }
 

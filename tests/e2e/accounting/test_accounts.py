@@ -29,7 +29,8 @@ def scrape(daemon, name, **options):
     return [line for line in lines if line.startswith(f"gpuwatt_{name}{{")]
 
 
-def test_a_job_is_named_by_its_cgroup_or_its_slurm_parent(holders, start_daemon, tmp_path):
+def test_a_job_is_named_by_its_cgroup_or_its_slurm_parent(holders, sysfs, start_daemon, tmp_path):
+    sysfs.cards[1].set_load(0, 15)
     (tmp_path / f"pods/vision_train-0_{POD}").mkdir(parents=True)
     holders.describe(90, 0, ["slurmstepd: [77.batch]"])
     holders.describe(91, NOBODY, ["slurmstepd: [78.batch]"])
@@ -137,7 +138,8 @@ def test_names_are_private_and_stay_text(holders, start_daemon):
         daemon.request("GET", f"/energy?{query}", unix=True).expect(400)
 
 
-def test_a_holder_that_cannot_be_described_is_unknown(holders, start_daemon):
+def test_a_holder_that_cannot_be_described_is_unknown(holders, sysfs, start_daemon):
+    sysfs.cards[1].set_load(0, 15)
     holders.hold(100)
     daemon = start_daemon(proc_root=holders.root)
     for group in ("user", "program", "job"):
