@@ -46,4 +46,23 @@ void add_accounts(Exposition& page, const EnergyCounters& by_user, const EnergyC
   }
 }
 
+void add_savings(Exposition& page, const SavingCounters& savings) {
+  using Figure = std::optional<double>;
+  const auto per_gpu = [&](std::string_view name, const char* help, Figure (*value_of)(const SavingCounter&)) {
+    page.family(name, help);
+    for (const auto& [gpu, counter] : savings) page.add(value_of(counter), {{"gpu", gpu}});
+  };
+  per_gpu("estimated_saved_joules_total", "Energy that caps saved, against the same work at the card's own cap.",
+          [](auto& counter) -> Figure { return counter.saved.joules; });
+  per_gpu("estimated_extra_joules_total", "Energy that the same work took more under a cap.",
+          [](auto& counter) -> Figure { return counter.extra_joules; });
+  per_gpu("estimated_saved_cost_total", "Money that caps saved.", [](auto& counter) { return counter.saved.cost; });
+  per_gpu("estimated_extra_cost_total", "Money that the same work cost more under a cap.",
+          [](auto& counter) { return counter.saved.cost ? Figure(counter.saved.credit) : std::nullopt; });
+  per_gpu("estimated_lost_seconds_total", "Time that work took longer under a cap.",
+          [](auto& counter) -> Figure { return counter.lost_seconds; });
+  per_gpu("estimate_covered_joules_total", "Energy of the programs whose curve is known, which the estimates cover.",
+          [](auto& counter) -> Figure { return counter.covered_joules; });
+}
+
 }  // namespace gpuwatt

@@ -7,11 +7,17 @@
 #include <string_view>
 #include <vector>
 
+#include "common/clock.hpp"
+
 namespace prometheus {
 struct MetricFamily;
 }
 
 namespace gpuwatt {
+
+inline std::optional<double> unix_seconds_of(std::optional<WallTime> time) {
+  return time ? std::optional(to_unix_seconds(*time)) : std::nullopt;
+}
 
 /// Writes Prometheus text. From one sample to the next the series stay the same and only their values move, so
 /// prometheus-cpp lays the text out when the series change, and otherwise new values are put into that layout.

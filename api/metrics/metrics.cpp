@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/metrics/accounts.hpp"
+#include "api/metrics/work.hpp"
 #include "common/version.hpp"
 #include "protocol/sensors.hpp"
 
@@ -76,7 +77,7 @@ void add_sensors(Page& page) {
     }
   }
   page.per_gpu("sample_timestamp_seconds", "When the GPU was last sampled.",
-               [](auto& v) { return v.sampled ? Value(to_unix_seconds(*v.sampled)) : std::nullopt; });
+               [](auto& v) { return unix_seconds_of(v.sampled); });
   page.per_gpu("energy_joules_total", "Energy used since the daemon started.", [](auto& v) { return v.energy_joules; });
   page.per_gpu("temperature_critical_celsius", "The temperature that the driver calls critical.", "sensor",
                kThermalSensorNames, [](auto& v, auto i) { return v.gpu->critical_celsius.values[i]; });
@@ -130,23 +131,6 @@ void add_policies(Page& page) {
              [](auto& status) { return !status.reachable; });
 }
 
-void add_jobs(Page& page, const std::vector<LiveJob>& jobs) {
-  const auto per_job = [&](std::string_view name, const char* help, Value (*value_of)(const LiveJob&)) {
-    page.family(name, help);
-    for (const LiveJob& job : jobs) {
-      for (const std::string& gpu : job.gpus) {
-        page.add(value_of(job),
-                 {{"gpu", gpu}, {"job_id", std::to_string(job.id)}, {"name", job.name}, {"unit", job.unit}});
-      }
-    }
-  };
-  per_job("job_throughput", "A running job's units of work a second.", [](auto& job) { return job.throughput; });
-  per_job("job_throughput_per_watt", "A running job's units of work a joule.",
-          [](auto& job) { return job.throughput_per_watt; });
-  per_job("job_stalled", "Whether a job holds its GPU without progress.",
-          [](auto& job) -> Value { return job.stalled; });
-}
-
 void add_daemon(Page& page, const DaemonFigures& figures) {
   std::set<std::string> codes;
   for (const Problem& problem : figures.problems) codes.emplace(name_of(problem.code));
@@ -161,6 +145,10 @@ void add_daemon(Page& page, const DaemonFigures& figures) {
   page.add(codes.empty());
   page.family("problem", "1 for each kind of problem that /healthz reports.");
   for (const std::string& code : codes) page.add(1, {{"code", code}});
+  page.family("restart_needed", "Whether a reloaded setting waits for a restart.");
+  page.add(figures.restart_needed);
+  page.family("tls_expiry_timestamp_seconds", "When the TLS certificate ends.");
+  page.add(unix_seconds_of(figures.certificate_ends));
   page.family("storage_up", "Whether the history and the saved state can be written.");
   page.add(std::none_of(codes.begin(), codes.end(), about_storage));
   page.family("storage_size_bytes", "Size of the history on disk.");
@@ -178,6 +166,7 @@ std::shared_ptr<const std::string> MetricsPage::render(std::shared_ptr<const Sna
   figures_ = std::move(figures);
   const auto by_user = accountant.by_user(figures_.with_names);
   const auto by_job = figures_.with_names ? accountant.by_job() : EnergyCounters();
+  const auto savings = accountant.savings();
   return text_ = std::make_shared<const std::string>(exposition_.render([&] {
            Page page{exposition_, *snapshot_};
            add_identity(page);
@@ -185,8 +174,10 @@ std::shared_ptr<const std::string> MetricsPage::render(std::shared_ptr<const Sna
            add_caps(page);
            add_clock_limits(page);
            add_policies(page);
-           add_jobs(page, figures_.jobs);
+           add_work(exposition_, *snapshot_, figures_.with_names);
+           add_jobs(exposition_, figures_.jobs, figures_.with_names);
            add_accounts(exposition_, by_user, by_job);
+           add_savings(exposition_, savings);
            add_daemon(page, figures_);
          }));
 }

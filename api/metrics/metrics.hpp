@@ -20,6 +20,8 @@ struct DaemonFigures {
   std::string currency;
   std::vector<LiveJob> jobs;
   bool with_names = false;
+  std::optional<WallTime> certificate_ends;
+  bool restart_needed = false;
 
   bool operator==(const DaemonFigures&) const = default;
 };
