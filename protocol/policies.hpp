@@ -9,7 +9,7 @@
 namespace gpuwatt {
 
 /// In the order in which they apply: each type sees the caps that the earlier ones leave. Budgets come last.
-GPUWATT_ENUM(PolicyType, cap, thermal, budget);
+GPUWATT_ENUM(PolicyType, cap, thermal, tune, budget);
 
 /// The cards of a policy.
 struct GpuSelection {
@@ -51,7 +51,9 @@ struct PolicySpec {
     GPUWATT_VISIT_FIELDS(type, watts, sensor, target_celsius, max_slowdown, settle, measure, when, gpus, enabled)
     field("for", self.span);
   }
-  GPUWATT_RULES({.key = "type", .required = true}, {.key = "target_celsius", .min = 30, .max = 115, .typed = true})
+  GPUWATT_RULES({.key = "type", .required = true}, {.key = "target_celsius", .min = 30, .max = 115, .typed = true},
+                {.key = "max_slowdown", .min = 0.001, .max = 0.9, .typed = true}, {"settle", 0, 600},
+                {"measure", 0.1, 3600})
 };
 
 /// The ceiling that a policy puts on one card.

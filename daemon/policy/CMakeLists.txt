@@ -1,1 +1,1 @@
-gpuwatt_library(gpuwatt_policy gpuwatt_protocol)
+gpuwatt_library(gpuwatt_policy gpuwatt_tuning gpuwatt_work)

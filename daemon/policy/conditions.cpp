@@ -1,5 +1,6 @@
 #include "daemon/policy/conditions.hpp"
 
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 
 #include "common/text.hpp"
 #include "protocol/parse.hpp"
+#include "protocol/wording/policies.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -33,42 +35,64 @@ bool matches_glob(const std::string& pattern, const std::string& name) {
   return !name.empty() && ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
-}  // namespace
-
-bool Conditions::met_by(std::span<const Process> processes) const {
-  const auto named = [&](const std::string& name) { return matches_glob(process, name); };
-  const auto matches = [&](const Process& held) {
-    return (process.empty() || named(held.name) || named(held.script) || std::ranges::any_of(held.aliases, named)) &&
-           (user.empty() || matches_glob(user, held.user));
-  };
-  return (process.empty() && user.empty()) || std::ranges::any_of(processes, matches);
+/// A comma within brackets or braces belongs to its pattern.
+std::vector<std::string> patterns_in(const std::string& list) {
+  if (list.find_first_of("[{") != std::string::npos) return {list};
+  std::vector<std::string> patterns;
+  for (const std::string_view pattern : split(list, ',')) {
+    if (!trim(pattern).empty()) patterns.emplace_back(trim(pattern));
+  }
+  return patterns;
 }
 
-std::string Conditions::holder() const {
-  return "process" + (process.empty() ? "" : " named " + process) + (user.empty() ? "" : " of the user " + user);
+const char* fault_of(const std::string& pattern) {
+  const auto is = [&](const char* shape) { return matches_glob(shape, pattern); };
+  if (is("/*") || is("[.~]*/*") || is("*/*/*") || is("*/python*"))
+    return "only a file's name is compared, or a script's as in ComfyUI/main.py: leave out the folders above";
+  if (is("^*") || is("*$") || is("*|*") || is("*{*,*}*") || is("*\\\\"))
+    return "it takes globs with commas between them, such as python*,ollama, not a regular expression";
+  if (is("python* *") || is("* --*") || is("* *.py"))
+    return "arguments are not compared: name the program or its script alone";
+  return nullptr;
+}
+
+}  // namespace
+
+bool Conditions::names(const Process& holder) const {
+  const auto matches = [&](const std::string& pattern) {
+    const auto named = [&](const std::string& name) { return matches_glob(pattern, name); };
+    if (named(holder.name) || named(holder.script) || std::ranges::any_of(holder.aliases, named)) return true;
+    if (holder.folder.empty()) return false;
+    return pattern == holder.folder ||
+           named(pattern.find('/') != std::string::npos ? holder.folder + "/" + holder.script : holder.program());
+  };
+  return (user.empty() || matches_glob(user, holder.user)) &&
+         (processes.empty() || std::ranges::any_of(processes, matches));
+}
+
+Reason Conditions::holder() const {
+  Reason named =
+      processes.empty() ? why::any_process() : why::process_named(fmt::format("{}", fmt::join(processes, " or ")));
+  return user.empty() ? named : why::process_of_user(named, user);
 }
 
 std::optional<FieldError> Conditions::mistake() const {
-  const auto is = [&](const char* shape) { return matches_glob(shape, process); };
-  const char* why = nullptr;
-  if (is("python* *") || is("* --*") || is("* *.py"))
-    why = "arguments are not compared: name the program or its script alone";
-  if (is("^*") || is("*$") || is("*|*") || is("*{*,*}*") || is("*\\\\"))
-    why = "it is one glob, such as python*, not a regular expression or a list";
-  if (is("*/*")) why = "only a file's name is compared: leave out the folder";
-  if (trim(process) != process) why = "it starts or ends with a space";
-  if (why == nullptr) return std::nullopt;
-  return FieldError{"when.process", fmt::format("when: process: {} can never match, since {}", quote(process), why)};
+  for (const std::string& pattern : processes) {
+    if (const char* fault = fault_of(pattern))
+      return FieldError{"when.process",
+                        fmt::format("when: process: {} can never match, since {}", quote(pattern), fault)};
+  }
+  return std::nullopt;
 }
 
-std::string Conditions::describe(const SchedulePhase& phase, WallTime now, const cctz::time_zone& zone) const {
-  std::string text = schedule ? (phase.active ? "in its hours" : "outside its hours") : "";
-  if (phase.until) text += ", until " + format_local(*phase.until, now, zone);
-  if (phase.active && price_above)
-    text += fmt::format("{}while the price is above {:g}", text.empty() ? "" : ", ", *price_above);
-  if (phase.active && !met_by({}))
-    text += fmt::format("{}while a {} holds the card", text.empty() ? "" : ", ", holder());
-  return text.empty() ? "at all times" : text;
+Reason Conditions::describe(const SchedulePhase& phase, WallTime now, const cctz::time_zone& zone) const {
+  std::vector<Reason> parts;
+  if (schedule) parts.push_back(phase.active ? why::in_hours() : why::outside_hours());
+  if (phase.until) parts.push_back(why::until_time(format_local(*phase.until, now, zone)));
+  if (phase.active && price_above) parts.push_back(why::while_price_above(*price_above));
+  if (phase.active && (working || names_holder()))
+    parts.push_back(working ? why::while_worked(holder()) : why::while_held(holder()));
+  return parts.empty() ? why::at_all_times() : why::all_of(parts);
 }
 
 std::optional<double> read_typed_number(Fields& fields, std::string_view key, double min, double max) {
@@ -89,12 +113,12 @@ Result<Conditions, FieldError> conditions_of(When& given) {
   Fields fields(none);
   if (given.months) given.months = plain_days(*given.months);
   if (given.days) given.days = plain_days(*given.days);
-  Conditions conditions{read_schedule(given, fields), given.process.value_or(""), given.user.value_or(""),
-                        given.price_above};
+  Conditions conditions{read_schedule(given, fields), patterns_in(given.process.value_or("")), given.user.value_or(""),
+                        given.working.value_or(false), given.price_above};
   if (const auto& user = given.user;
       user && (user->empty() || printable(trim(*user)) != *user || user->find_first_of(",|:") != std::string::npos))
     fields.fail("user", "expected one user's name, or a glob");
-  if (given.process && (given.process->empty() || printable(*given.process) != *given.process))
+  if (given.process && (conditions.processes.empty() || printable(*given.process) != *given.process))
     fields.fail("process", "expected a program's name or a glob, such as python*");
   const auto& error = fields.error();
   if (error) return FieldError{"when." + error->key, "when: " + error->message};

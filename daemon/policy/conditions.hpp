@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <vector>
 
 #include "daemon/policy/schedule.hpp"
 #include "protocol/policies.hpp"
@@ -10,18 +10,19 @@ namespace gpuwatt {
 /// When a policy applies. All that is given must hold.
 struct Conditions {
   std::optional<Schedule> schedule;
-  std::string process;  ///< A glob on a process's names; empty for no such condition.
-  std::string user;     ///< Likewise, on its user.
+  std::vector<std::string> processes;  ///< Globs on a process's names, of which one must match.
+  std::string user;                    ///< A glob on its user; empty for no such condition.
+  bool working = false;
   std::optional<double> price_above;
 
-  /// Whether a card that these processes hold meets `process` and `user`.
-  bool met_by(std::span<const Process> processes) const;
+  bool names_holder() const { return !processes.empty() || !user.empty(); }
+  bool names(const Process& holder) const;
   /// Such as "process named python* of the user ann".
-  std::string holder() const;
+  Reason holder() const;
   /// Why `process` can never match, if so. The first release saved such patterns, so they must still parse.
   std::optional<FieldError> mistake() const;
   /// Such as "in its hours, until 18:00".
-  std::string describe(const SchedulePhase& phase, WallTime now, const cctz::time_zone& zone) const;
+  Reason describe(const SchedulePhase& phase, WallTime now, const cctz::time_zone& zone) const;
 };
 
 /// As Fields::number, but the number may be in quotes.

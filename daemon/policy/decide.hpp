@@ -4,11 +4,16 @@
 
 #include <any>
 #include <map>
+#include <memory>
 #include <span>
 
 #include "daemon/policy/allocation.hpp"
 #include "daemon/policy/policy.hpp"
+#include "daemon/tuning/curves.hpp"
+#include "daemon/tuning/speed_meter.hpp"
+#include "daemon/work/card_work.hpp"
 #include "protocol/intents.hpp"
+#include "protocol/wording/policies.hpp"
 
 namespace gpuwatt {
 
@@ -18,12 +23,13 @@ struct Lease {
   std::string holder;
   Duration ttl{};
   TimedValue cap;
+  bool measuring = false;  ///< Its holder compares caps.
 };
 
 struct CardFacts {
   const Gpu* gpu = nullptr;
   GpuState state = GpuState::active;
-  std::string refusal;  ///< Why no cap can be set; empty if one can.
+  Reason refusal;  ///< Why no cap can be set; empty if one can.
   bool writes_fail = false;
   bool sleeps = false;                  ///< It has been seen idle or asleep, so it may soon sleep again.
   std::optional<Range> range;           ///< The latest.
@@ -35,10 +41,15 @@ struct CardFacts {
   Sample sample;
   std::optional<bool> working;
   std::span<const Process> processes;
+  work::Workers workers;
+  std::optional<tuning::StepCount> steps;  ///< What the job on it last reported.
   Intents intents;
   std::optional<Lease> lease;
-  std::string clock_shortfall;  ///< Why a target under the lowest cap is not met; empty if it is, or may yet be.
+  bool clock_limited = false;  ///< A person asked for a fixed clock limit.
+  Reason clock_shortfall;      ///< Why a target under the lowest cap is not met; empty if it is, or may yet be.
 
+  /// The cap that an adjustable card had before gpuwatt, or has now if it was never written to.
+  int original_watts() const;
   bool adjustable() const { return refusal.empty() && range; }
   bool writable() const { return refusal.empty() && (state == GpuState::active || state == GpuState::idle); }
 };
@@ -49,26 +60,33 @@ struct Facts {
   Instant now;
   cctz::time_zone zone;
   std::optional<double> price_per_kwh;
+  std::shared_ptr<const tuning::CurveSet> curves;  ///< May be null.
 };
 
 struct Decision {
   std::optional<int> target_watts;  ///< Within the card's range. Empty: leave the card alone.
   CapSource source;
-  std::string reason = "no cap was asked for";
-  std::string warning;
+  Reason reason = why::no_cap_asked();
+  Reason warning;
   bool restoring = false;  ///< Nothing applies any more: once at the target, the card is unmanaged.
   bool fitted = false;     ///< What was asked for lies outside the card's range.
   std::vector<CapLimit> limits;
+  bool measuring = false;  ///< A policy measures the card, and wants it read often.
 };
 
 struct Plan {
   std::vector<Decision> decisions;  ///< One per card.
   std::vector<PolicyState> states;  ///< One per policy.
   std::vector<BudgetGroup> budgets;
+  std::vector<Curve> learned;  ///< They must be among the curves of the next facts.
 };
 
-/// What each type of policy carries from one decision to the next. Only that type knows what is in it.
-using PolicyMemory = std::map<PolicyType, std::any>;
+/// What is carried from one decision to the next.
+struct PolicyMemory {
+  std::map<PolicyType, std::any> by_type;  ///< Only that type knows what is in it.
+  /// By policy and card, the uptime until which `when.working` counts as met.
+  std::map<std::pair<std::string, std::string>, Duration> working_until;
+};
 
 /// Each card starts from its strongest intent, and each policy in turn may lower that.
 Plan decide(std::span<const Policy> policies, const Facts& facts, PolicyMemory& memory);

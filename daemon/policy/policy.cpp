@@ -11,10 +11,10 @@
 
 namespace gpuwatt {
 
-extern const PolicyHandler kCapHandler, kThermalHandler, kBudgetHandler;
+extern const PolicyHandler kCapHandler, kThermalHandler, kTuneHandler, kBudgetHandler;
 
 const PolicyHandler& handler_of(PolicyType type) {
-  static constexpr std::array kHandlers{&kCapHandler, &kThermalHandler, &kBudgetHandler};
+  static constexpr std::array kHandlers{&kCapHandler, &kThermalHandler, &kTuneHandler, &kBudgetHandler};
   static_assert(kHandlers.size() == names_of(PolicyType()).size(), "one for each PolicyType, in its order");
   return *kHandlers[static_cast<std::size_t>(type)];
 }
@@ -81,19 +81,24 @@ Result<Policy, FieldError> parse_policy(const std::string& name, const Json& obj
   return policy;
 }
 
-std::string summary_of(const Policy& policy) {
-  std::string text = handler_of(*policy.spec.type).summary(policy.spec);
+Reason summary_of(const Policy& policy) {
+  std::vector<Reason> parts;
+  const auto add = [&](const std::string& terms) { parts.push_back(why::policy_terms(printable(terms))); };
+  add(handler_of(*policy.spec.type).summary(policy.spec));
   const When when = policy.spec.when.value_or(When());
-  if (when.months) text += ", " + printable(*when.months);
-  if (when.days) text += ", " + printable(*when.days);
-  if (when.from) text += ", from " + printable(*when.from) + " to " + printable(*when.to);
-  if (when.zone) text += " in " + *when.zone;
-  if (when.process) text += ", while running " + *when.process;
-  if (when.user) text += ", for the user " + *when.user;
-  if (when.price_above) text += fmt::format(", at a price above {:g}", *when.price_above);
-  if (policy.spec.span) text += ", for " + format_duration(*policy.spec.span);
-  if (!policy.spec.enabled) text += ", disabled";
-  return text + (policy.spec.gpus.ids ? fmt::format(", on {}", fmt::join(*policy.spec.gpus.ids, " and ")) : "");
+  if (when.months) add(*when.months);
+  if (when.days) add(*when.days);
+  if (when.from) add("from " + *when.from + " to " + *when.to + (when.zone ? " in " + *when.zone : ""));
+  if (when.zone && !when.from) add("in " + *when.zone);
+  if (when.process) parts.push_back(why::while_running(*when.process));
+  if (when.user) parts.push_back(why::for_user(*when.user));
+  if (policy.conditions.working) add("while it works");
+  if (when.price_above) add(fmt::format("at a price above {:g}", *when.price_above));
+  if (policy.spec.span) add("for " + format_duration(*policy.spec.span));
+  if (!policy.spec.enabled) add("disabled");
+  if (const auto& ids = policy.spec.gpus.ids)
+    parts.push_back(why::on_cards(fmt::format("{}", fmt::join(*ids, " and "))));
+  return why::all_of(parts);
 }
 
 }  // namespace gpuwatt

@@ -25,6 +25,6 @@ struct Policy {
 Result<Policy, FieldError> parse_policy(const std::string& name, const Json& object);
 
 /// In a few words: "at most 210 W, mon-fri, from 09:00 to 18:00".
-std::string summary_of(const Policy& policy);
+Reason summary_of(const Policy& policy);
 
 }  // namespace gpuwatt

@@ -6,6 +6,9 @@
 
 namespace gpuwatt {
 
+/// How long work still counts after it has stopped, so that a checkpoint or a gap between requests moves no cap.
+inline constexpr Duration kWorkHold = 5s;
+
 /// A policy that is within its schedule. `state.reason` starts out as a description of its conditions.
 struct ActivePolicy {
   const Policy& policy;
@@ -20,8 +23,10 @@ struct Draft {
   /// Gives the card a target if it has none, so that it is not handed back while a policy watches it.
   void keep_managed(std::size_t card);
   /// Puts a ceiling on a card. The caller keeps it at or above the card's floor.
-  void impose(const ActivePolicy& active, std::size_t card, int watts, const std::string& reason);
-  void report_unreachable(const ActivePolicy& active, std::size_t card, const std::string& why);
+  void impose(const ActivePolicy& active, std::size_t card, int watts, const Reason& reason);
+  void report_unreachable(const ActivePolicy& active, std::size_t card, const Reason& cause);
+  /// Whether a cap that overrides policies is on the card. Says so in the policy's state.
+  bool is_lifted(const ActivePolicy& active, std::size_t card) const;
 
   const Facts& facts;
   Plan plan;
@@ -37,7 +42,7 @@ struct PolicyHandler {
   /// Called in every decision with all active policies of the type, even if there are none.
   void (*apply)(std::span<const ActivePolicy> policies, Draft& draft, std::any& memory);
   /// What will go wrong on a card that it covers, whether or not it applies now. May be null.
-  std::optional<std::string> (*warn)(const PolicySpec& spec, const CardFacts& card) = nullptr;
+  std::optional<Reason> (*warn)(const PolicySpec& spec, const CardFacts& card) = nullptr;
   /// Whether one card that meets the conditions brings in all the others.
   bool joins_cards = false;
 };
@@ -48,7 +53,7 @@ const PolicyHandler& handler_of(PolicyType type);
 void report_state(PolicyState& status, PolicyPhase state, Reason reason);
 
 /// Completes a policy's status once its ceilings are known: whether the cards are really under them.
-void complete_status(const Policy& policy, const Facts& facts, PolicyState& status);
+void complete_status(const Policy& policy, std::span<const std::size_t> met, const Facts& facts, PolicyState& status);
 
 /// PolicyHandler::read for a type whose one key is "watts".
 std::optional<FieldError> read_watts_alone(const Json& object, PolicySpec& spec);

@@ -6,15 +6,17 @@
 namespace gpuwatt {
 namespace {
 
-void report_card(const CardFacts& card, PolicyState& status) {
+void report_card(const Policy& policy, const CardFacts& card, PolicyState& status) {
   const std::string& id = card.gpu->id;
   const auto limit = std::ranges::find(status.limits, id, &GpuLimit::gpu);
   const bool above = limit != status.limits.end() &&
                      (!card.worst_case_watts || *card.worst_case_watts > card.range->cap_for(limit->watts));
   if (above && card.writes_fail) {
-    report_state(status, PolicyPhase::refused, fmt::format("the driver refuses a cap of {} W on {}", limit->watts, id));
+    report_state(status, PolicyPhase::refused, why::policy_cap_refused(limit->watts, id));
+  } else if (!card.refusal.empty() && policy.spec.gpus.ids && policy.spec.type != PolicyType::budget) {
+    report_state(status, PolicyPhase::refused, why::listed_card_takes_no_cap(id, card.refusal));
   } else if (card.refusal.empty() && (!card.range || (above && !card.writable()))) {
-    report_state(status, PolicyPhase::waiting_for_card, fmt::format("it waits for {}, which is {}", id, card.state));
+    report_state(status, PolicyPhase::waiting_for_card, why::policy_waits_for_card(id, card.state));
   }
 }
 
@@ -26,20 +28,20 @@ void report_state(PolicyState& status, PolicyPhase state, Reason reason) {
   status.reason = std::move(reason);
 }
 
-void complete_status(const Policy& policy, const Facts& facts, PolicyState& status) {
+void complete_status(const Policy& policy, std::span<const std::size_t> met, const Facts& facts, PolicyState& status) {
   const bool applies = status.state >= PolicyPhase::in_force;
   if (!status.reachable) report_state(status, PolicyPhase::unreachable, status.reason);
+  for (const std::size_t card : met) {
+    if (applies) report_card(policy, facts.cards[card], status);
+  }
   const auto warn = handler_of(*policy.spec.type).warn;
   for (const CardFacts& card : facts.cards) {
-    if (!policy.covers(*card.gpu)) continue;
-    if (applies && policy.conditions.met_by(card.processes)) report_card(card, status);
-    if (warn == nullptr || !card.adjustable()) continue;
+    if (warn == nullptr || !policy.covers(*card.gpu) || !card.adjustable()) continue;
     if (auto warning = warn(policy.spec, card)) status.warnings.push_back(*std::move(warning));
   }
-  if (policy.conditions.price_above && !facts.price_per_kwh)
-    status.warnings.emplace_back("no price of energy is known, so price_above is never met");
+  if (policy.conditions.price_above && !facts.price_per_kwh) status.warnings.push_back(why::no_price_ever());
   for (const std::string& id : missing_ids(policy, facts.cards)) {
-    status.reason = fmt::format("{}; there is no card {}", status.reason, printable(id));
+    status.reason = why::policy_lacks_card(status.reason, printable(id));
     if (applies) report_state(status, PolicyPhase::waiting_for_card, status.reason);
   }
 }

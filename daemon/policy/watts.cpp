@@ -8,7 +8,7 @@
 
 namespace gpuwatt {
 
-Refusal cannot_be_capped(const Gpu& gpu, const std::string& why) {
+Refusal cannot_be_capped(const Gpu& gpu, const Reason& why) {
   return {{Fault::not_supported, fmt::format("{} ({}) cannot be capped: {}", gpu.name, gpu.id, why)}};
 }
 

@@ -34,7 +34,7 @@ struct Refusal {
   std::optional<int> max_watts;
 };
 
-Refusal cannot_be_capped(const Gpu& gpu, const std::string& why);
+Refusal cannot_be_capped(const Gpu& gpu, const Reason& why);
 
 /// Empty if the reading gives no upper bound. `floor_percent` is of the default cap.
 std::optional<Range> range_of(const CapReading& reading, int floor_percent, bool clock_goes_lower = false);

@@ -14,6 +14,7 @@ namespace gpuwatt::tuning {
 struct StepCount {
   double steps = 0;
   double seconds = 0;  ///< When it had done so many, on any one clock.
+  int reporter_pid = 0;
 };
 
 struct Mean {

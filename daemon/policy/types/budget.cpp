@@ -8,9 +8,6 @@
 namespace gpuwatt {
 namespace {
 
-constexpr double kBusyPercent = 20;
-constexpr Duration kBusyHold = 5s;  // A job that pauses for a checkpoint keeps its share.
-
 using BusyUntil = std::map<std::string, Duration>;  ///< An uptime, by GPU id.
 
 int budget_watts(const PolicySpec& spec) {
@@ -34,17 +31,14 @@ std::optional<Refusal> check_budget(const Policy& policy, std::span<const CardFa
     if (!policy.covers(*card.gpu)) continue;
     const std::string& id = card.gpu->id;
     const auto watts = card.adjustable() ? card.range->floor_watts : card.worst_case_watts;
-    if (!watts) {
-      return Refusal{{Fault::not_supported, "nothing is known of what " + id +
-                                                " may draw, so no budget can hold it: list the other cards in gpus"}};
-    }
+    if (!watts) return Refusal{{Fault::not_supported, why::budget_of_unknown_draw(id)}};
     least_watts += *watts;
     parts.push_back(fmt::format("{} W for {}{}", *watts, id, card.adjustable() ? "" : ", which cannot be capped"));
   }
   if (least_watts <= budget_watts(policy.spec)) return std::nullopt;
-  const auto message = fmt::format("a budget of {} W is under the {} W that the cards' floors add up to ({})",
-                                   budget_watts(policy.spec), least_watts, fmt::join(parts, "; "));
-  return Refusal{{Fault::out_of_range, message}, least_watts};
+  const auto floors = fmt::format("{}", fmt::join(parts, "; "));
+  return Refusal{{Fault::out_of_range, why::budget_under_floors(budget_watts(policy.spec), least_watts, floors)},
+                 least_watts};
 }
 
 BudgetGroup group_of(const ActivePolicy& active, const Facts& facts) {
@@ -65,9 +59,9 @@ BudgetGroup group_of(const ActivePolicy& active, const Facts& facts) {
 /// What an adjustable card would ask for if it could be written to now.
 Demand demand_of(std::size_t index, const Draft& draft, BusyUntil& busy_until) {
   const CardFacts& card = draft.facts.cards[index];
-  // A working card that does not report its load counts as busy, so that it is not starved.
-  if (card.state == GpuState::active && card.sample.busy_percent.value_or(kBusyPercent) >= kBusyPercent)
-    busy_until[card.gpu->id] = draft.facts.now.uptime + kBusyHold;
+  // A card of which it is not known counts as busy, so that it is not starved.
+  if (card.state == GpuState::active && card.working != false)
+    busy_until[card.gpu->id] = draft.facts.now.uptime + kWorkHold;
   const bool busy = draft.facts.now.uptime < busy_until[card.gpu->id];
   const int want = card.range->cap_for(draft.wanted_watts(index));  // Only the cap is certain, not a clock limit.
   const int floor = std::min(card.range->floor_watts, want);
@@ -80,14 +74,12 @@ void report_shortfall(const ActivePolicy& active, const BudgetGroup& group, std:
   std::int64_t least_watts = group.reserved_watts;
   for (const std::size_t card : group.members) least_watts += demands[card].floor_watts;
   if (least_watts <= group.watts) return;
-  auto why =
-      fmt::format("the cards cannot be held under {} W together, and the budget is {} W", least_watts, group.watts);
+  Reason cause = why::budget_too_low(least_watts, group.watts);
   for (const std::size_t index : group.members) {
     const CardFacts& card = draft.facts.cards[index];
-    if (!card.worst_case_watts && !(card.adjustable() && card.writable()))
-      why = fmt::format("nothing is known of what {} may draw", card.gpu->id);
+    if (!card.worst_case_watts && !(card.adjustable() && card.writable())) cause = why::draw_unknown(card.gpu->id);
   }
-  for (const std::size_t card : group.members) draft.report_unreachable(active, card, why);
+  for (const std::size_t card : group.members) draft.report_unreachable(active, card, cause);
 }
 
 void apply_budget(std::span<const ActivePolicy> policies, Draft& draft, std::any& memory) {
@@ -120,11 +112,11 @@ void apply_budget(std::span<const ActivePolicy> policies, Draft& draft, std::any
     const BudgetGroup& group = groups[index];
     active.state.active = !group.members.empty();
     if (!active.cards.empty())
-      active.state.reason =
-          fmt::format("{} W for {} card{}", group.watts, group.members.size(), group.members.size() == 1 ? "" : "s");
+      active.state.reason = group.members.size() == 1 ? why::budget_for_card(group.watts)
+                                                      : why::budget_for_cards(group.watts, group.members.size());
     for (const std::size_t card : active.cards) {
       draft.impose(active, card, stuck(card) ? ideal_shares[card] : shares[card],
-                   fmt::format("its share of {} W{}", group.watts, ideal[card].busy ? "" : ", while it idles"));
+                   ideal[card].busy ? why::budget_share(group.watts) : why::budget_idle_share(group.watts));
     }
     report_shortfall(active, group, demands, draft);
   }

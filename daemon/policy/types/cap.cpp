@@ -10,18 +10,16 @@ std::string summarize_cap(const PolicySpec& spec) {
   return fmt::format("at most {} W", std::get<std::int64_t>(*spec.watts));
 }
 
-std::optional<std::string> warn_of_range(const PolicySpec& spec, const CardFacts& card) {
+std::optional<Reason> warn_of_range(const PolicySpec& spec, const CardFacts& card) {
   const auto* watts = std::get_if<std::int64_t>(&*spec.watts);
   if (watts != nullptr && *watts < card.range->floor_watts && !card.range->lowest_cap_watts)
-    return fmt::format("{} W is under the {} W floor of {}, so the card will stop there", *watts,
-                       card.range->floor_watts, card.gpu->id);
+    return why::will_stop_at_floor(*watts, card.range->floor_watts, card.gpu->id);
   if (watts != nullptr && *watts > card.range->highest_watts)
-    return fmt::format("{} W is over the {} W maximum of {}, so it will limit nothing", *watts,
-                       card.range->highest_watts, card.gpu->id);
+    return why::will_limit_nothing(*watts, card.range->highest_watts, card.gpu->id);
   return std::nullopt;
 }
 
-void cap_card(const ActivePolicy& active, std::size_t index, const std::string& reason, Draft& draft) {
+void cap_card(const ActivePolicy& active, std::size_t index, const Reason& reason, Draft& draft) {
   const WattsSpec& spec = *active.policy.spec.watts;
   const CardFacts& card = draft.facts.cards[index];
   const bool by_clock = card.range->lowest_cap_watts && !std::holds_alternative<NamedWatts>(spec);
@@ -31,25 +29,17 @@ void cap_card(const ActivePolicy& active, std::size_t index, const std::string& 
   draft.impose(active, index, std::max(watts, floor), reason);
   if (by_clock && watts < card.range->floor_watts && draft.wanted_watts(index) == watts &&
       !card.clock_shortfall.empty())
-    draft.report_unreachable(active, index, card.gpu->id + ": " + card.clock_shortfall);
+    draft.report_unreachable(active, index, why::on_card(card.gpu->id, card.clock_shortfall));
   if (watts >= floor || draft.wanted_watts(index) <= watts || std::holds_alternative<NamedWatts>(spec)) return;
-  draft.report_unreachable(active, index,
-                           fmt::format("{} W is under the {} W floor of {}", watts, floor, card.gpu->id));
+  draft.report_unreachable(active, index, why::under_floor(watts, floor, card.gpu->id));
 }
 
 void apply_cap(std::span<const ActivePolicy> policies, Draft& draft, std::any& /*memory*/) {
   for (const ActivePolicy& active : policies) {
-    const std::string reason = active.state.reason.sentence();
+    const Reason reason = active.state.reason;
     active.state.active = !active.cards.empty();
     for (const std::size_t index : active.cards) {
-      const CardFacts& card = draft.facts.cards[index];
-      const auto timed = card.lease ? card.lease->cap : card.intents.temporary;
-      if (timed && timed->override_policies) {
-        report_state(active.state, PolicyPhase::lifted,
-                     fmt::format("{} lifts it on {}", card.lease ? "a lease" : "a temporary cap", card.gpu->id));
-      } else {
-        cap_card(active, index, reason, draft);
-      }
+      if (!draft.is_lifted(active, index)) cap_card(active, index, reason, draft);
     }
   }
 }

@@ -36,9 +36,8 @@ std::optional<Refusal> check_thermal(const Policy& policy, std::span<const CardF
       if (gpu.has_sensor[sensor]) present.push_back(name_of(sensor));
     }
     if (present.empty()) present.emplace_back("none");
-    return Refusal{{Fault::not_supported,
-                    fmt::format("{} ({}) has no {} sensor: choose one that it has ({}), or list other cards in gpus",
-                                gpu.name, gpu.id, *policy.spec.sensor, fmt::join(present, ", "))}};
+    return Refusal{{Fault::not_supported, why::sensor_refused(gpu.name, gpu.id, *policy.spec.sensor,
+                                                              fmt::format("{}", fmt::join(present, ", ")))}};
   }
   return std::nullopt;
 }
@@ -57,22 +56,24 @@ void run_thermostat(Thermostat& thermostat, const ActivePolicy& active, std::siz
     thermostat.observe({card.sampled_at, card.sample.temperature_celsius[*spec.sensor], card.sample.power_watts,
                         *spec.target_celsius, limit, least, top, one_step ? floor : 0});
   }
-  const auto goal = summarize_thermal(spec);
+  const std::string& id = card.gpu->id;
+  const ThermalSensor sensor = *spec.sensor;
+  const double celsius = *spec.target_celsius;
   active.state.active = true;
-  if (active.state.reachable) active.state.reason = "holding " + goal + " or under";
+  if (active.state.reachable) active.state.reason = why::holding_temperature_or_under(sensor, celsius);
   draft.keep_managed(index);
   if (thermostat.sensor_failed()) {
-    const auto why = fmt::format("the {} sensor of {} gives no reading", *spec.sensor, card.gpu->id);
-    draft.impose(active, index, floor, why + ", so the card stays at its floor");
-    draft.report_unreachable(active, index, why);
+    draft.impose(active, index, floor, why::stays_at_floor(why::sensor_silent(sensor, id)));
+    draft.report_unreachable(active, index, why::sensor_silent(sensor, id));
   } else if (const auto ceiling = thermostat.ceiling_watts()) {
-    draft.impose(active, index, std::max(*ceiling, least), "holding " + goal);
+    draft.impose(active, index, std::max(*ceiling, least), why::holding_temperature(sensor, celsius));
   }
   if (!thermostat.out_of_reach() || card.state != GpuState::active) return;
-  auto how = fmt::format("at its {} W floor", floor);
+  Reason cause = why::too_hot_at_floor(id, sensor, celsius, floor);
   if (least < floor)
-    how = card.clock_shortfall.empty() ? fmt::format("at {} W", least) : how + "; " + card.clock_shortfall;
-  draft.report_unreachable(active, index, fmt::format("{} cannot hold {} even {}", card.gpu->id, goal, how));
+    cause = card.clock_shortfall.empty() ? why::too_hot_at(id, sensor, celsius, least)
+                                         : why::and_also(cause, card.clock_shortfall);
+  draft.report_unreachable(active, index, cause);
 }
 
 void apply_thermal(std::span<const ActivePolicy> policies, Draft& draft, std::any& memory) {
@@ -88,7 +89,7 @@ void apply_thermal(std::span<const ActivePolicy> policies, Draft& draft, std::an
         run_thermostat(thermostats[key] = previous[key], active, index, draft);
       } else {
         active.state.reachable = false;
-        active.state.reason = fmt::format("{} has no {} sensor", gpu.id, *spec.sensor);
+        active.state.reason = why::sensor_missing(gpu.id, *spec.sensor);
       }
     }
   }

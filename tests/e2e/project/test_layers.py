@@ -14,7 +14,7 @@ MAY_INCLUDE = {
     "collectors/": BASE,
     "daemon/work/": BASE,
     "daemon/tuning/": BASE,
-    "daemon/policy/": (*BASE, "daemon/tuning/"),
+    "daemon/policy/": (*BASE, "daemon/tuning/", "daemon/work/"),
     "daemon/state/": (*BASE, "daemon/policy/"),
     "daemon/history/": BASE,
     "daemon/control/": CONTROL,

@@ -47,10 +47,10 @@ TEST_F(Decide, TheStrongestIntentWins) {
   EXPECT_EQ(outcome(), "220 W by manual");
   first().intents.temporary = {230, facts.now.wall + 2h};
   EXPECT_EQ(outcome(), "230 W by temporary");
-  EXPECT_EQ(plan().decisions[0].reason, "set for a while, until 11:00");
+  EXPECT_EQ(plan().decisions[0].reason.sentence(), "set for a while, until 11:00");
   first().lease = {.holder = "sweep", .cap = {240}};
   EXPECT_EQ(outcome(), "240 W by lease");
-  EXPECT_EQ(plan().decisions[0].warning, "the cap that was set by hand waits for the lease to end");
+  EXPECT_EQ(plan().decisions[0].warning.sentence(), "the cap that was set by hand waits for the lease to end");
   EXPECT_EQ(outcome(1), "unmanaged");
 }
 
@@ -107,6 +107,53 @@ TEST_F(Decide, EveryConditionMustHold) {
   EXPECT_EQ(outcome(1), "unmanaged");
   facts.now = facts.now + 8h;
   EXPECT_EQ(outcome(0), "unmanaged");
+}
+
+TEST_F(Decide, APatternMayNameAFolderAndAPolicySeveralPrograms) {
+  const std::array processes{Process{.name = "python3", .script = "main.py", .folder = "ComfyUI"}};
+  first().processes = processes;
+  for (const auto& [process, applies] : std::map<std::string, bool>{{R"("ComfyUI")", true},
+                                                                    {R"("ComfyUI/main.py")", true},
+                                                                    {R"("Comfy*")", true},
+                                                                    {R"("ollama, main.py")", true},
+                                                                    {R"(["ollama", "ComfyUI/*"])", true},
+                                                                    {R"("other/main.py")", false},
+                                                                    {R"(["ollama", "train.py"])", false}}) {
+    policies.clear();
+    add("p", R"({"type": "cap", "watts": 220, "when": {"process": )" + process + "}}");
+    EXPECT_EQ(outcome(), applies ? "220 W by policy:p" : "unmanaged") << process;
+  }
+}
+
+TEST_F(Decide, WorkingNarrowsAPolicyToAHolderThatWorksOrJustDid) {
+  add("serve", R"({"type": "cap", "watts": 220, "when": {"process": "ollama", "working": true}})");
+  std::array processes{Process{.name = "ollama", .working = false}, Process{.name = "train", .working = true}};
+  first().processes = processes;
+  EXPECT_EQ(outcome(), "unmanaged");
+  EXPECT_EQ(plan().states[0].reason.sentence(), "no process named ollama works on a card");
+  processes[0].working.reset();
+  EXPECT_EQ(outcome(), "unmanaged");
+  for (const auto working : std::array<std::optional<bool>, 4>{true, std::nullopt, std::nullopt, false}) {
+    processes[0].working = working;
+    facts.now = facts.now + 4s;
+    EXPECT_EQ(outcome(), "220 W by policy:serve");
+  }
+  facts.now = facts.now + 4s;
+  EXPECT_EQ(outcome(), "unmanaged");
+}
+
+TEST_F(Decide, ABudgetGivesARestingCardItsFloorWhateverItsLoadReads) {
+  add("supply", R"({"type": "budget", "watts": 500})");
+  first().working = false;
+  EXPECT_EQ(outcome(0), "210 W by policy:supply");
+  EXPECT_EQ(outcome(1), "290 W by policy:supply");
+}
+
+TEST_F(Decide, APolicyIsNotInForceWhileACardThatItListsTakesNoCap) {
+  add("quiet", R"({"type": "cap", "watts": 220, "gpus": ["a", "b"]})");
+  first().refusal = "it has no cap file";
+  EXPECT_EQ(plan().states[0].state, PolicyPhase::refused);
+  EXPECT_EQ(plan().states[0].reason.sentence(), "a can no longer be capped: it has no cap file");
 }
 
 TEST_F(Decide, AThermostatRemembersUntilItsPolicyGoes) {
