@@ -25,6 +25,8 @@ struct CurvePoint {
 
   bool operator==(const CurvePoint&) const = default;
   GPUWATT_FIELDS(cap_watts, speed, spread, power_watts, memory_busy_percent, core_clock_mhz)
+  GPUWATT_RULES({"cap_watts", 1, 50'000, true}, {"speed", 1e-15, 1e30, true}, {"spread", 0, 100},
+                {"power_watts", 0, 50'000}, {"memory_busy_percent", 0, 100}, {"core_clock_mhz", 0, 100'000})
 };
 
 /// Measurements of counted work, as a command reports them.
@@ -35,6 +37,7 @@ struct CurveRequest {
   std::vector<CurvePoint> points;
 
   GPUWATT_FIELDS(gpu, program, source, points)
+  GPUWATT_RULES({.key = "gpu", .required = true, .typed = true}, {"points", 2, 64, true})
 };
 
 /// What has been learned of one program on one model of card.

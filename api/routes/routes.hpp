@@ -69,6 +69,11 @@ Routed get_policy(const Call& call);
 Routed put_policy(const Call& call);
 Routed delete_policy(const Call& call);
 
+// curves.cpp
+Routed get_curves(const Call& call);
+Routed post_curve(const Call& call);
+Routed delete_curve(const Call& call);
+
 // history.cpp
 Routed get_series(const Call& call);
 Routed get_events(const Call& call);

@@ -12,7 +12,6 @@ namespace gpuwatt::tuning {
 
 /// Beyond these, the one that was measured longest ago goes.
 inline constexpr std::size_t kMaxCurves = 256;
-inline constexpr std::size_t kMaxCurvePoints = 64;
 /// Under this, memory activity in whole percent is too coarse to tell a speed.
 inline constexpr double kMinMemoryPercent = 8;
 
