@@ -1,5 +1,6 @@
 #include "api/metrics/metrics.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 #include <utility>
@@ -129,6 +130,28 @@ void add_policies(Page& page) {
   per_policy("policy_active", "Whether the policy's conditions hold.", [](auto& status) { return status.active; });
   per_policy("policy_unreachable", "Whether the cards' floors keep them above the policy.",
              [](auto& status) { return !status.reachable; });
+  page.family("policy_limit_watts", "The ceiling that a policy puts on a card, such as its part of a budget.");
+  for (const PolicyReply& policy : page.snapshot.policies) {
+    for (const GpuLimit& limit : policy.status.limits)
+      page.add(limit.watts, {{"gpu", limit.gpu}, {"policy", policy.name}, {"type", name_of(*policy.type)}});
+  }
+}
+
+void add_tuning(Page& page) {
+  const auto per_card = [&](std::string_view name, const char* help, const auto& add) {
+    page.family(name, help);
+    for (const PolicyReply& policy : page.snapshot.policies) {
+      if (!policy.status.tuning) continue;
+      for (const TuningStatus& card : *policy.status.tuning) add(policy.name, card);
+    }
+  };
+  per_card("tuning_phase", "What a tune policy does on a card. Always 1.", [&](auto& policy, auto& card) {
+    page.add(1, {{"gpu", card.gpu}, {"policy", policy}, {"phase", name_of(card.phase)}});
+  });
+  per_card("tuning_slowdown_ratio", "How much the tuned cap is estimated to slow the work.",
+           [&](auto& policy, auto& card) {
+             page.add(card.slowdown, {{"gpu", card.gpu}, {"policy", policy}});
+           });
 }
 
 void add_daemon(Page& page, const DaemonFigures& figures) {
@@ -174,6 +197,7 @@ std::shared_ptr<const std::string> MetricsPage::render(std::shared_ptr<const Sna
            add_caps(page);
            add_clock_limits(page);
            add_policies(page);
+           add_tuning(page);
            add_work(exposition_, *snapshot_, figures_.with_names);
            add_jobs(exposition_, figures_.jobs, figures_.with_names);
            add_accounts(exposition_, by_user, by_job);

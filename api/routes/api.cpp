@@ -136,6 +136,7 @@ std::vector<Problem> Api::problems(const Snapshot& snapshot) const {
   const auto current = settings();
   all.insert(all.end(), snapshot.problems.begin(), snapshot.problems.end());
   std::ranges::move(notifier.problems(), std::back_inserter(all));
+  std::ranges::move(accounting.curves.problems(), std::back_inserter(all));
   all.insert(all.end(), current->problems.begin(), current->problems.end());
   if (const auto end = current->certificate_ends; end && *end - Instant::now().wall < kCertificateNotice) {
     const bool ended = *end <= Instant::now().wall;

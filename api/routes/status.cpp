@@ -77,10 +77,9 @@ Routed get_metrics(const Call& call) {
                         api.accounting.prices.per_kwh(Instant::now().wall),
                         call.settings->currency,
                         api.accounting.jobs.live(),
-                        call.grant.sees_names()};
-  for (LiveJob& job : figures.jobs) {
-    if (!call.grant.sees_names()) job.name.clear();
-  }
+                        call.grant.sees_names(),
+                        call.settings->certificate_ends,
+                        !call.settings->restart_needed.empty()};
   return reply({.content_type = "text/plain; version=0.0.4; charset=utf-8",
                 .body = api.metrics.render(call.snapshot, std::move(figures), api.accounting.accountant),
                 .cached = true});

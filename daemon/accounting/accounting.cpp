@@ -3,11 +3,12 @@
 #include <spdlog/spdlog.h>
 
 #include <future>
+#include <utility>
 
 #include "common/files.hpp"
 #include "daemon/accounting/job_events.hpp"
 #include "daemon/work/card_signals.hpp"
-#include "protocol/codec.hpp"
+#include "protocol/parse.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -26,9 +27,9 @@ struct JobsFile {
 /// Without it, the jobs that were running show as lost, and each is recorded anew.
 JobsFile read_jobs_file(const std::string& path) {
   const auto text = read_file(path);
-  const auto json = text ? parse_json(*text) : text.error();
-  if (json) return decode<JobsFile>(*json);
-  if (json.error().fault != Fault::not_found) spdlog::warn("{} is passed over: {}", path, json.error().reason);
+  auto file = parse_strictly<JobsFile>(text ? parse_json(*text) : text.error());
+  if (file) return *std::move(file);
+  if (file.error().fault != Fault::not_found) spdlog::warn("{} is passed over: {}", path, file.error().reason);
   return {};
 }
 

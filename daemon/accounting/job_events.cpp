@@ -1,16 +1,14 @@
 #include "daemon/accounting/job_events.hpp"
 
+#include <algorithm>
+
+#include "common/format.hpp"
 #include "common/units.hpp"
 #include "protocol/codec.hpp"
 #include "protocol/wording/jobs.hpp"
 
 namespace gpuwatt {
 namespace {
-
-std::string rounded_span(Duration span) {
-  if (span >= 1h) return format_duration(std::chrono::round<std::chrono::minutes>(span));
-  return format_duration(std::chrono::round<std::chrono::seconds>(std::max(span, Duration())));
-}
 
 Reason named(const Job& job) {
   const auto with = [&](const auto& name) {
@@ -20,7 +18,7 @@ Reason named(const Job& job) {
 }
 
 Reason so_far(const Job& job, WallTime now) {
-  const std::string length = rounded_span(job.ended.value_or(now) - job.started);
+  const std::string length = format_elapsed(std::max(job.ended.value_or(now) - job.started, Duration()));
   if (!job.energy_joules) return why::job_length(length);
   const double exact = *job.energy_joules / kJoulesPerKilowattHour;
   const double kwh = rounded(exact, exact < 0.1 ? 4 : 2).value_or(0);
@@ -35,7 +33,7 @@ Reason reason_for(EventType type, const Job& job, WallTime now) {
     case EventType::job_started:
       return job.kind == JobKind::observed ? why::job_observed(name, figures) : why::job_started(name);
     case EventType::job_idle:
-      return why::job_idle(name, rounded_span(now - job.idle_since.value_or(now)), figures);
+      return why::job_idle(name, format_elapsed(now - job.idle_since.value_or(now)), figures);
     case EventType::job_resumed:
       return why::job_resumed(name);
     case EventType::job_lost:

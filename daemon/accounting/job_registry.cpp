@@ -54,6 +54,12 @@ void note_sharing(Job& job, const Job& other) {
     job.shared_with.push_back(other.id);
 }
 
+auto find_unended(auto& observed, const std::string& launch) {
+  const auto [first, last] = observed.equal_range(launch);
+  const auto found = std::find_if(first, last, [](const auto& entry) { return !entry.second.ended; });
+  return found == last ? observed.end() : found;
+}
+
 LiveJob live_job(const Job& job, int reporter_pid) {
   return {.id = job.id,
           .kind = job.kind,
@@ -85,7 +91,7 @@ WallTime JobRegistry::Running::last_known() const {
 }
 
 Status JobRegistry::store(const Job& job) {
-  return history_.update_report(ReportKind::job, job.id, stored_json(job));
+  return history_.put_report(ReportKind::job, job.id, job.started, stored_json(job));
 }
 
 Status JobRegistry::check_room(const Reporter& reporter) const {
@@ -220,7 +226,7 @@ void JobRegistry::restore(const Job& job) {
   const std::lock_guard disk(disk_mutex_);
   const Instant now = Instant::now();
   auto running = running_or_stored(job.id, now);
-  // The history was replaced meanwhile. With its row back, the job's id goes to no other.
+  // The history was replaced meanwhile.
   if (!running && running.error().fault == Fault::not_found && store(job)) running = running_or_stored(job.id, now);
   if (!running || running->job.state != JobState::running || running->alive(now.uptime)) return;
   running->lost_at = now.uptime + kJobLostAfter;
@@ -249,30 +255,29 @@ bool JobRegistry::find_lost(Instant now) {
 
 std::int64_t JobRegistry::observe(const std::string& launch, const Job& job) {
   const std::lock_guard lock(mutex_);
-  auto known = std::ranges::find_if(observed_, [&](auto& each) { return each.launch == launch && !each.job.ended; });
-  if (known == observed_.end()) known = observed_.insert(known, {launch, job});
-  const std::int64_t id = known->job.id;
-  known->job = job;
-  return known->job.id = id;
+  auto known = find_unended(observed_, launch);
+  if (known == observed_.end()) known = observed_.emplace(launch, job);
+  const std::int64_t id = known->second.id;
+  known->second = job;
+  return known->second.id = id;
 }
 
 std::int64_t JobRegistry::observed_id(const std::string& launch) const {
   const std::lock_guard lock(mutex_);
-  const auto known =
-      std::ranges::find_if(observed_, [&](auto& each) { return each.launch == launch && !each.job.ended; });
-  return known == observed_.end() ? 0 : known->job.id;
+  const auto known = find_unended(observed_, launch);
+  return known == observed_.end() ? 0 : known->second.id;
 }
 
 void JobRegistry::save() {
   const std::lock_guard disk(disk_mutex_);
   std::unique_lock lock(mutex_);
-  // Only this function takes an entry out of the list, so its place holds while the lock is let go.
+  // Only this function takes an entry out of the map, so its place holds while the lock is let go.
   for (auto next = observed_.begin(); next != observed_.end();) {
-    Job job = next->job;
+    Job job = next->second;
     lock.unlock();
     const bool saved = save_observed(job);
     lock.lock();
-    next->job.id = job.id;
+    next->second.id = job.id;
     next = saved && job.ended ? observed_.erase(next) : std::next(next);
   }
   std::vector<Job> lost;

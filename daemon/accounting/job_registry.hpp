@@ -2,11 +2,11 @@
 
 #include <atomic>
 #include <deque>
-#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "daemon/control/controller.hpp"
@@ -109,11 +109,6 @@ class JobRegistry {
     WallTime last_known() const;
   };
 
-  struct Observed {  // NOLINT(bugprone-exception-escape)
-    std::string launch;
-    Job job;
-  };
-
   Result<Running> running_or_stored(std::int64_t id, Instant now);
   Status store(const Job& job);
   Status check_room(const Reporter& reporter) const;
@@ -132,7 +127,7 @@ class JobRegistry {
 
   mutable std::mutex mutex_;
   std::map<std::int64_t, Running> running_;
-  std::list<Observed> observed_;  ///< One that has ended stays until it is saved.
+  std::multimap<std::string, Job> observed_;  ///< By launch. One that has ended stays until it is saved.
 };
 
 }  // namespace gpuwatt

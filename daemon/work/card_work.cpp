@@ -26,6 +26,8 @@ constexpr double kMinComputeRatio = 0.01;
 constexpr double kMinGraphicsRatio = 0.1;
 /// The load and the processes' times are read at different moments, and differ by less than this without a cause.
 constexpr double kMaxTimingError = 0.3;
+/// A light load that is more than this many times what the driver timed is no error of timing.
+constexpr double kMaxTimingFactor = 3;
 /// What holding the memory counts for while the card works.
 constexpr double kWorkingMemoryRatio = 0.01;
 
@@ -86,7 +88,8 @@ void CardWork::take_sample(const Gpu& gpu, GpuState state, const Sample& sample,
 }
 
 void CardWork::learn(const Process& holder, Track& track, Duration span, bool card_rested) const {
-  track.worked = holder.working == true && holders_known_ ? track.worked + span : Duration();
+  const bool works = holder.working == true || (working_ == true && stands_out(track));
+  track.worked = works && holders_known_ ? track.worked + span : Duration();
   const bool proven = track.worked >= kProofOfWorkSpan;
   track.has_worked |= proven;
   if (proven || holder.cpu_cores < kActiveCores) {
@@ -151,8 +154,10 @@ void CardWork::weigh() {
     claims += claim_of(index);
     suspects_ += claim_of(index) > 0 ? 1 : 0;
   }
-  const double untimed = std::max(load_ - weights_, 0.0);
-  unexplained_ = loaded_ && suspects_ == 0 && untimed > std::max(kMaxTimingError, weights_) ? untimed : 0;
+  timed_ = weights_;
+  const double untimed = std::max(load_ - timed_, 0.0);
+  const double timing_error = std::max(std::min(kMaxTimingError, kMaxTimingFactor * timed_), timed_);
+  unexplained_ = loaded_ && suspects_ == 0 && untimed > timing_error ? untimed : 0;
   if (suspects_ == 0) return;
   for (std::size_t index = 0; index < holders_.size(); ++index)
     tracks_[index].weight += untimed * claim_of(index) / claims;
@@ -165,14 +170,21 @@ void CardWork::credit_only_holder() {
   unexplained_ = 0;
 }
 
+/// Whether a suspect's part is more than what the timing of the others' work may be off by.
+bool CardWork::stands_out(const Track& track) const {
+  return track.sign != Sign::none && track.weight >= std::clamp(timed_, kMinComputeRatio, kMaxTimingError);
+}
+
 std::optional<bool> CardWork::holder_works(const Process& holder, const Track& track) const {
   if (working_ == false) return false;
   if (!holders_known_ || !sampled_at_) return std::nullopt;
   const double least = holder.computes ? kMinComputeRatio : kMinGraphicsRatio;
   if (timed_ratio(holder) >= least) return working_;
   if (track.weight >= least) {
-    const bool shown = track.sign == Sign::unmeasured ? suspects_ == 1 && sees_all_ : track.sign != Sign::none;
-    return shown ? working_ : std::nullopt;
+    // A desktop's load has spikes that its engine time does not show, so beside one a weak sign must last.
+    const bool lasts = track.sign == Sign::active || timed_ < kMinComputeRatio || track.worked >= kProofOfWorkSpan;
+    const bool only_choice = track.sign != Sign::unmeasured || (suspects_ == 1 && sees_all_);
+    return stands_out(track) && lasts && only_choice ? working_ : std::nullopt;
   }
   // One that polls between its spells of work looks the same during them.
   const bool open = track.sign == Sign::unmeasured || (track.sign == Sign::polling && track.has_worked);

@@ -83,6 +83,7 @@ class CardWork {
   void judge(Instant now);
   void weigh();
   void credit_only_holder();
+  bool stands_out(const Track& track) const;
   std::optional<bool> holder_works(const Process& holder, const Track& track) const;
   Split split_now(bool worked) const;
   void add_to_tally();
@@ -106,6 +107,7 @@ class CardWork {
   Sign best_sign_ = Sign::none;
   int suspects_ = 0;    ///< The holders that divide the time which the driver gives to nobody.
   double weights_ = 0;  ///< Their sum over all tracks.
+  double timed_ = 0;    ///< The part of that which the driver timed.
   double unexplained_ = 0;
   Tally open_tally_;
   Tally tally_;

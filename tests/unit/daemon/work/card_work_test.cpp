@@ -100,6 +100,25 @@ TEST(CardWork, WorkThatNobodyIsSeenToDoIsUnknown) {
   }
 }
 
+TEST(CardWork, ALightLoadIsNotTheDesktopsEither) {
+  TestCard card;
+  card.run(3, reading(30, 10, 90), {drm_process(1, "Xorg", 1, 0.02)});
+  EXPECT_GT(card.work.split().unknown_ratio, 0.9);
+}
+
+TEST(CardWork, BesideADesktopAPollerWorksOnlyOnceItsLoadLasts) {
+  TestCard card;
+  const std::vector holders{rocm_process(1, "serve.py", 8, 1), drm_process(2, "sway", 1, 0.05)};
+  card.run(10, kResting, holders);
+  for (int spike = 0; spike < 10; ++spike) {
+    card.run(1, reading(40, 6, 50), holders);
+    EXPECT_EQ(card.works(0), kNone);
+    card.run(2, kResting, holders);
+  }
+  card.run(4, reading(30, 10, 90), holders);
+  EXPECT_EQ(card.works(0), true);
+}
+
 TEST(CardWork, TheOnlyHolderHasTheFirstMomentOfItsWork) {
   TestCard card;
   card.run(3, kResting, {rocm_process(1, "serve.py", 8, 0)});

@@ -158,7 +158,8 @@ void expect_a_quiet_week(double server_resting_cores) {
                         drm_process(3, "sway", 1, 0.03)};
     if (plays_video) holders.push_back(drm_process(4, "firefox", 1, 0.25));
     if (trainer.holds) holders.push_back(trainer.sleeps ? kSleepingTrainer : kTrainer);
-    Sample sample = plays_video ? reading(28, 6, 45) : kResting;
+    // The load and the engine time are read at different moments.
+    Sample sample = plays_video ? reading(std::uniform_int_distribution(15, 45)(random), 6, 45) : kResting;
     if (trainer.hangs) sample = kRestingAtFullLoad;
     box.step(trainer.works || serves ? kTraining : sample, holders);
   }
