@@ -19,7 +19,9 @@ namespace gpuwatt::store {
 namespace {
 
 /// A reader's open transaction makes the log grow. That is a problem from this size on.
-constexpr std::int64_t kLogPagesWarning = 8 * kCheckpointPages;
+constexpr std::int64_t kLogWarningBytes = 8 * kMebibyte;
+/// Bounds what a power cut can lose, whatever the kernel and the disk keep in their caches.
+constexpr Duration kLogSyncPeriod = 1min;
 /// How long a damaged file stays among the problems, so that a health check sees it, unless it is taken away first.
 constexpr Duration kReplacementNotice = 1min;
 constexpr Duration kWriteTimeout = 10s;
@@ -67,6 +69,7 @@ Committer::Committer(std::string path, Backlog& backlog, std::function<Instant()
 }
 
 void Committer::close() {
+  pages_checked_ = true;  // A stop does not wait for that.
   if (commit_all({})) static_cast<void>(write(roll_up_everything));
   set_backlog_aside();
   const std::scoped_lock lock(write_mutex_, read_mutex_, state_mutex_);
@@ -148,6 +151,7 @@ DatabaseStatus Committer::ensure_open() {
 
   Database& database = *file_.writer();
   log_held_ = false;
+  log_synced_ = now_().uptime;
   ++times_opened_;
   last_report_id_ = next_report_id(database) - 1;
   backlog_.skip_event_ids(last_event_id(database));
@@ -186,7 +190,9 @@ Status Committer::commit(const Retention& retention) {
   if (done) done = commit_unsaved();
   if (done) done = commit_batch(retention);
   const bool committed = static_cast<bool>(done);
+  checkpoint_bytes_ = checkpoint_bytes(retention);
   if (done) done = checkpoint();
+  if (done) done = shrink_pages_once();
   measure();
   end_replacement_notice();
   if (done) {
@@ -210,7 +216,7 @@ Status Committer::commit_all(const Retention& retention) {
 
 DatabaseStatus Committer::commit_batch(const Retention& retention) {
   // The size limit holds even against a reader that never ends.
-  if (log_held_ && file_.log_bytes() > std::max(retention.max_bytes / 4, 2 * kLogPagesWarning * kPageBytes)) {
+  if (log_held_ && file_.log_bytes() > std::max(retention.max_bytes / 4, 2 * kLogWarningBytes)) {
     if (auto emptied = checkpoint(); !emptied) return emptied;
   }
 
@@ -228,10 +234,22 @@ DatabaseStatus Committer::commit_batch(const Retention& retention) {
 
 DatabaseStatus Committer::checkpoint() {
   Database& database = *file_.writer();
-  if (database.log_pages() < kCheckpointPages) return {};
-  log_held_ = !database.checkpoint() && database.log_pages() >= kLogPagesWarning;
+  if (const Duration now = now_().uptime; now - log_synced_ >= kLogSyncPeriod) {
+    database.sync_log();
+    log_synced_ = now;
+  }
+  const std::int64_t log_bytes = database.log_pages() * file_.page_bytes();
+  if (log_bytes < checkpoint_bytes_) return database.finish();
+  log_held_ = !database.checkpoint() && log_bytes >= kLogWarningBytes;
   if (auto done = database.finish(); !done || !log_held_) return done;
   return Failure{FailureKind::held_by_reader, "its write-ahead log cannot be emptied, and grows"};
+}
+
+/// Not when the file is opened, since a large one would keep the daemon from starting.
+DatabaseStatus Committer::shrink_pages_once() {
+  if (std::exchange(pages_checked_, true)) return {};
+  const std::lock_guard reading(read_mutex_);
+  return file_.shrink_pages();
 }
 
 bool Committer::prune(const Retention& retention) {

@@ -54,6 +54,7 @@ class Committer {
   void set_backlog_aside();
   void announce(EventType type, Reason reason);
   DatabaseStatus checkpoint();
+  DatabaseStatus shrink_pages_once();
   Error handle_failure(const Failure& failure);
   void end_replacement_notice();
   void measure();
@@ -74,6 +75,8 @@ class Committer {
   bool reopen_ = true;
   bool closed_ = false;
   bool log_held_ = false;
+  std::int64_t checkpoint_bytes_ = checkpoint_bytes({});
+  Duration log_synced_{};  // An uptime.
   std::int64_t last_report_id_ = 0;
   std::vector<std::string> unsaved_;  // The files that earlier runs have set aside.
   std::string replaced_path_;         // Where a damaged file went.
@@ -86,6 +89,7 @@ class Committer {
 
   std::atomic<Duration> write_began_ = Duration::max();  // An uptime.
   std::atomic<int> times_opened_ = 0;
+  std::atomic<bool> pages_checked_ = false;
   std::atomic<bool> oversized_ = false;
   std::atomic<std::int64_t> size_bytes_ = 0;
 };

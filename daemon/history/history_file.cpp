@@ -7,6 +7,8 @@
 
 #include <array>
 #include <cstdio>
+#include <filesystem>
+#include <utility>
 
 #include "common/files.hpp"
 #include "daemon/history/rows.hpp"
@@ -15,6 +17,9 @@
 
 namespace gpuwatt::store {
 namespace {
+
+/// A commit changes a few bytes in each of several pages, and writes them whole.
+constexpr std::int64_t kPageBytes = 1024;
 
 // https://www.sqlite.org/fileformat.html#the_database_header
 constexpr std::string_view kHeaderMagic{"SQLite format 3\0", 16};
@@ -95,23 +100,37 @@ DatabaseStatus HistoryFile::open_writer() {
   }
   // Distributions turn secure_delete on, which would write every expired page once more.
   writer_->execute(
-      fmt::format("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = 64; "
+      fmt::format("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -256; "
                   "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = {}",
-                  kCheckpointPages * kPageBytes * 5 / 4));
+                  kMebibyte * 5 / 4));
   if (auto migrated = migrate(*writer_); !migrated) return migrated;
   // A copy made by VACUUM INTO has lost its journal mode.
   writer_->execute("PRAGMA journal_mode = WAL");
   inode_ = status_of(path_).st_ino;
+  page_bytes_ = writer_->integer("PRAGMA page_size").value_or(kPageBytes);
   return check_tables(*writer_);
 }
 
 DatabaseStatus HistoryFile::open_reader() {
   reader_ = std::make_unique<Database>(path_, Database::Access::read);
   // Queries run through their pages once, so a cache would only take memory.
-  reader_->execute("PRAGMA cache_size = 16; PRAGMA temp_store = MEMORY");
+  reader_->execute("PRAGMA cache_size = -64; PRAGMA temp_store = MEMORY");
   DatabaseStatus opened = check_tables(*reader_);
   if (!opened) abandon();
   return opened;
+}
+
+DatabaseStatus HistoryFile::shrink_pages() {
+  std::error_code unknown;
+  // It needs room for a copy and for a journal, and must not take the last.
+  if (page_bytes_ <= kPageBytes || std::cmp_less(std::filesystem::space(path_, unknown).available, 3 * bytes()))
+    return {};
+  reader_.reset();
+  writer_->execute(
+      fmt::format("PRAGMA synchronous = FULL; PRAGMA temp_store = FILE; PRAGMA journal_mode = DELETE; PRAGMA page_size "
+                  "= {}; VACUUM",
+                  kPageBytes));
+  return open();
 }
 
 void HistoryFile::abandon() {

@@ -13,13 +13,13 @@ namespace {
 constexpr Duration kClockTolerance = 1min;
 constexpr int kRowsPerAgeStep = 4'000;
 constexpr int kRowsPerSizeStep = 1'000;
-constexpr int kPagesPerVacuumStep = 128;
+constexpr int kPagesPerVacuumStep = 512;
 /// What the size limit leaves of each tier, however low it is.
 constexpr std::array<Duration, kTiers.size()> kAlwaysKept{10min, 6h, 24h, 24h};
 
-std::int64_t allowed_pages(const Retention& retention) {
-  const std::int64_t for_log = std::min(2 * kCheckpointPages * kPageBytes, retention.max_bytes / 2);
-  return (retention.max_bytes - for_log) / kPageBytes;
+std::int64_t allowed_pages(Database& database, const Retention& retention) {
+  const std::int64_t for_log = std::min(2 * checkpoint_bytes(retention), retention.max_bytes / 2);
+  return (retention.max_bytes - for_log) / database.integer("PRAGMA page_size").value_or(1);
 }
 
 std::optional<Duration> age_limit(const Retention& retention, std::size_t tier) {
@@ -59,7 +59,7 @@ bool shrink_file(Database& database, const Retention& retention) {
   const std::int64_t pages = database.integer("PRAGMA page_count").value_or(0);
   const std::int64_t unused = database.integer("PRAGMA freelist_count").value_or(0);
   const bool wasteful = unused > kPagesPerVacuumStep && unused > pages / 20;
-  if (unused == 0 || (pages <= allowed_pages(retention) && !wasteful)) return false;
+  if (unused == 0 || (pages <= allowed_pages(database, retention) && !wasteful)) return false;
   database.run(fmt::format("PRAGMA incremental_vacuum({})", kPagesPerVacuumStep));
   return database.integer("PRAGMA freelist_count").value_or(unused) < unused;
 }
@@ -82,7 +82,7 @@ WallTime RetentionClock::read(Instant now) {
 
 bool over_size(Database& database, const Retention& retention) {
   const std::int64_t pages = database.integer("PRAGMA page_count").value_or(0);
-  return pages - database.integer("PRAGMA freelist_count").value_or(0) > allowed_pages(retention);
+  return pages - database.integer("PRAGMA freelist_count").value_or(0) > allowed_pages(database, retention);
 }
 
 bool prune_some(Database& database, const Retention& retention, WallTime now) {

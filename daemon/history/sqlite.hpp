@@ -102,6 +102,8 @@ class Database {
   int log_pages() const { return log_pages_; }
   /// Copies the log into the file, without waiting for readers. False if one of them held part of it back.
   bool checkpoint();
+  /// Makes what has been committed outlive a power cut.
+  void sync_log();
   /// Whether closing copies the log into the file. It does not at first, so that a damaged file stays as found.
   void checkpoint_on_close(bool enabled);
 

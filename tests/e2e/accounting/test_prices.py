@@ -1,19 +1,16 @@
 """Tariffs and dated prices."""
-import contextlib
 import datetime as dt
 import json
 import random
-import sqlite3
 import subprocess
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from harness import BIN, ROOT, wait_for
+from harness import BIN, wait_for
 from harness.holders import groups
-from harness.storage import Clock, sql
+from harness.storage import QUARTER, Clock, sql, write_format_1
 
-QUARTER = 900
 TWO_RATES = """
 price_per_kwh = 0.32
 currency = "EUR"
@@ -36,22 +33,6 @@ def put_prices(daemon, *spans):
 
 def seconds(text):
     return dt.datetime.fromisoformat(text).timestamp()
-
-
-def write_format_1(daemon, gpu, millijoules):
-    """A history of the first format, of which only the hours are left. `millijoules` is by each quarter's start."""
-    daemon.state_dir.mkdir()
-    with contextlib.closing(sqlite3.connect(daemon.state_dir / "gpuwatt.db")) as database:
-        database.executescript((ROOT / "daemon/history/format_1.sql").read_text()
-                               + "PRAGMA application_id = 0x47505557; PRAGMA user_version = 1;")
-        database.execute("INSERT INTO card_rows VALUES (1, ?, '1002:7551', 0, 'R9700', 'amd', 0, 1)", [gpu])
-        for hour in sorted({start - start % 3600 for start in millijoules}):
-            parts = [millijoules.get(hour + part * QUARTER, 0) for part in range(4)]
-            database.execute("INSERT INTO hour_rows (key, samples, energy, energy_0, energy_1, energy_2, energy_3) "
-                             "VALUES (?, 3600, ?, ?, ?, ?, ?)", [hour * 10**6 + 1, sum(parts), *parts])
-        database.execute("UPDATE mark_rows SET rolled_until = ?1, samples_from = ?1, minutes_from = ?1, "
-                         "quarters_from = ?1", [(hour + 3600) * 1000])
-        database.commit()
 
 
 @pytest.mark.parametrize("zone_name, month, hours", [

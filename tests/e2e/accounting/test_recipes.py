@@ -1,9 +1,12 @@
-"""The recipes of docs/energy.md, as they stand there, with only their addresses changed."""
+"""The recipes of docs/energy.md and examples/, as they stand there, with only their addresses changed."""
+import http.server
 import json
 import os
 import re
 import subprocess
+import threading
 import time
+import urllib.parse
 import urllib.request
 
 import jinja2
@@ -12,11 +15,18 @@ import yaml
 
 from harness import BIN, ROOT, wait_for
 
+HOUR = 3600
 
-def recipe(start, *replacements):
+
+def recipe(start):
     """The one block of code that starts like this."""
     blocks = re.findall(r"^```\w+\n(.*?)^```", (ROOT / "docs/energy.md").read_text(), re.M | re.S)
     text, = (block for block in blocks if block.startswith(start))
+    return text
+
+
+def example(name, *replacements):
+    text = (ROOT / "examples" / name).read_text()
     for old, new in replacements:
         assert old in text
         text = text.replace(old, str(new))
@@ -25,25 +35,49 @@ def recipe(start, *replacements):
 
 def shell(daemon, script, *arguments):
     env = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "GPUWATT_SOCKET": str(daemon.socket)}
-    return subprocess.run(["sh", "-ec", script, "sh", *map(str, arguments)], env=env).returncode
+    return subprocess.run(["sh", "-c", script, "sh", *map(str, arguments)], env=env).returncode
 
 
-def test_a_day_ahead_tariff(need, sysfs, start_daemon, tmp_path):
+class Market(http.server.BaseHTTPRequestHandler):
+    """Like aWATTar, it knows 35 hours, and gives 24 unless it is asked for a range in milliseconds."""
+
+    def do_GET(self):
+        if self.server.per_mwh is None:
+            return self.send_error(503)
+        query = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(self.path).query))
+        hour = self.server.hour * 1000
+        first = int(query.get("start", hour))
+        end = int(query.get("end", first + 24 * HOUR * 1000))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"object": "list", "data": [
+            {"start_timestamp": start, "end_timestamp": start + 900_000, "marketprice": self.server.per_mwh,
+             "unit": "Eur/MWh"} for start in range(hour, hour + 35 * HOUR * 1000, 900_000) if first <= start < end]
+        }).encode())
+
+
+@pytest.fixture
+def market():
+    with http.server.HTTPServer(("127.0.0.1", 0), Market) as server:
+        server.per_mwh, server.hour = None, int(time.time()) // HOUR * HOUR
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_day_ahead_tariff(need, sysfs, start_daemon, market):
     need("jq")
-    card, market = sysfs.add(), tmp_path / "marketdata"
+    card = sysfs.add()
     daemon = start_daemon(config=recipe("price_per_kwh"))
-    fetch = recipe("curl -fsS https", ("https://api.awattar.de/v1/marketdata", market.as_uri()),
-                   ("/run/gpuwatt/api.sock", daemon.socket))
+    fetch = example("awattar-prices", ("https://api.awattar.de", f"http://127.0.0.1:{market.server_port}"),
+                    ("/run/gpuwatt/api.sock", daemon.socket))
     assert shell(daemon, fetch) != 0
 
     assert shell(daemon, recipe("gpuwatt policy")) == 0
-    this_hour = int(time.time()) // 3600 * 3600
-    for per_mwh, per_kwh, cap in ((250, 0.4775, 210), (-200, -0.058, 300)):
-        market.write_text(json.dumps({"object": "list", "data": [
-            {"start_timestamp": start * 1000, "end_timestamp": (start + 900) * 1000, "marketprice": per_mwh,
-             "unit": "Eur/MWh"} for start in range(this_hour, this_hour + 86400, 900)]}))
+    for market.per_mwh, per_kwh, cap in ((250, 0.4775, 210), (-200, -0.058, 300)):
         assert shell(daemon, fetch) == 0
-        assert [span["per_kwh"] for span in daemon.get("/prices")["prices"]] == [pytest.approx(per_kwh)] * 96
+        prices = daemon.get(f"/prices?from={market.hour + HOUR}")["prices"]
+        assert [span["per_kwh"] for span in prices] == [pytest.approx(per_kwh)] * 34 * 4
         wait_for(lambda: card.cap == cap)
 
 
@@ -61,32 +95,36 @@ def test_following_solar_surplus(need, on_lowest_cap):
     need("jq")
     card, daemon = on_lowest_cap
     for export, cap in ((-400, 210), (5000, 300), (40.2, 245)):
-        assert (shell(daemon, recipe("watts="), export), card.cap) == (0, cap)
-    assert (shell(daemon, recipe("watts="), "unavailable") != 0, card.cap) == (True, 245)
+        assert (shell(daemon, example("solar-surplus"), export), card.cap) == (0, cap)
+    assert (shell(daemon, example("solar-surplus"), "unavailable") != 0, card.cap) == (True, 245)
 
-    assert shell(daemon, recipe("watts=", ("--for 5m", "--for 1s")), 60) == 0
+    assert shell(daemon, example("solar-surplus", ("--for 5m", "--for 1s")), 60) == 0
     wait_for(lambda: daemon.events("cap_expired") and card.cap == 210)
     card.set_load(0, 15)
     wait_for(lambda: not (daemon.gpu()["sample"] or {}).get("busy_percent"))
-    assert (shell(daemon, recipe("watts="), 5000), card.cap) == (0, 210)
+    assert (shell(daemon, example("solar-surplus"), 5000), card.cap) == (0, 210)
 
 
 def test_following_solar_surplus_from_home_assistant(on_lowest_cap):
     """Plays Home Assistant's part: it renders the templates, and sends what they give."""
     card, daemon = on_lowest_cap
-    config = yaml.safe_load(recipe("rest:", ("http://gpubox:10210", daemon.url),
-                                   ("!secret gpuwatt_token", f"Bearer {daemon.token}")))
+    config = yaml.safe_load(example("home-assistant.yaml", ("http://gpubox:10210", daemon.url),
+                                    ("!secret gpuwatt_token", f"Bearer {daemon.token}")))
     (rest,), (automation,) = config["rest"], config["automation gpuwatt"]
     states = {}
 
     def render(template, **variables):
         return jinja2.Template(template, undefined=jinja2.StrictUndefined).render(
-            states=states.__getitem__, is_number=lambda state: bool(re.fullmatch(r"-?[\d.]+", state)),
+            states=states.__getitem__, is_number=lambda state: bool(re.fullmatch(r"-?[\d.]+", str(state))),
             **variables).strip()
 
     def cap_after(export):
         with urllib.request.urlopen(urllib.request.Request(rest["resource"], headers=rest["headers"])) as reply:
-            states["sensor.gpu_power"] = render(rest["sensor"][0]["value_template"], value_json=json.load(reply))
+            (sensor,), answer = rest["sensor"], json.load(reply)
+        states["sensor.gpu_power"] = "unavailable"
+        if render(sensor.get("availability", "True"), value_json=answer) == "True":
+            # It raises an error for a power sensor whose state is no number.
+            states["sensor.gpu_power"] = str(float(render(sensor["value_template"], value_json=answer)))
         states["sensor.grid_export"] = export
         for action in automation["actions"] if render(automation["conditions"]) == "True" else []:
             domain, name = action["action"].split(".")
@@ -101,3 +139,10 @@ def test_following_solar_surplus_from_home_assistant(on_lowest_cap):
     card.set_load(0, 15)
     wait_for(lambda: not (daemon.gpu()["sample"] or {}).get("busy_percent"))
     assert cap_after("5000") == 245
+    card.path("power1_average").write_text("\n")
+    wait_for(lambda: daemon.gpu()["sample"]["power_watts"] is None)
+    assert (cap_after("5000"), states["sensor.gpu_power"]) == (245, "unavailable")
+    card.unplug()
+    wait_for(lambda: daemon.gpu()["sample"] is None)
+    cap_after("5000")
+    assert states["sensor.gpu_power"] == "unavailable"

@@ -138,3 +138,43 @@ def test_a_stalled_reader_of_a_large_reply_fails_neither_a_scrape_nor_a_save(sys
         scrape = daemon.request("GET", "/metrics")
         assert scrape.status == 200 and len(scrape.text) > 65_536
         assert len(daemon.post("/sweeps", {**SWEEP, "log": "x" * 65_400}).text) > 65_536
+
+
+def test_the_actor_filter_takes_the_names_that_people_are_shown(daemon):
+    daemon.set_cap(220).expect(200)
+    daemon.put("/policies/night", {"type": "cap", "watts": 210}, unix=True).expect(200)
+    wait_for(lambda: daemon.cap()["watts"] == 210)
+    daemon.reload()
+    for shown, actor in (("gpuwatt", "daemon"), ("Policy night", "policy:night"),
+                         ("token from 127.0.0.1", "token:127.0.0.1")):
+        events = daemon.get(f"/events?{urlencode({'actor': shown})}")["events"]
+        assert {event["actor"] for event in events} == {actor}
+
+
+def test_the_card_filter_has_the_events_of_that_cards_policies(sysfs, start_daemon):
+    for _ in range(3):
+        sysfs.add()
+    daemon = start_daemon()
+    for gpu in (0, 1):
+        daemon.put(f"/policies/p{gpu}", {"type": "cap", "watts": 210, "gpus": [gpu]}).expect(200)
+    daemon.restart()
+    assert [len(daemon.get(f"/events?type=policy_set&gpu={gpus}")["events"]) for gpus in ("0", "0,1", "2")] == [1, 2, 0]
+
+
+def test_a_guest_sees_which_cards_a_sweep_had_and_that_it_has_warnings(sysfs, start_daemon):
+    ids = [sysfs.add().id for _ in range(2)]
+    daemon = start_daemon()
+    daemon.post("/sweeps", {**SWEEP, "gpus": ["secret"]}).expect(404)
+    daemon.post("/sweeps", {**SWEEP, "gpus": [ids[0], "1"], "notes": ["secret.py held a card"]}).expect(201)
+    sweep, = daemon.get("/sweeps", headers={"X-Forwarded-For": "192.0.2.1"})["sweeps"]
+    assert (sweep["gpus"], len(sweep["notes"])) == (ids, 1) and "secret" not in str(sweep)
+
+
+def test_a_page_of_large_jobs_is_cut_short(daemon):
+    daemon.post("/jobs", {**JOB, "report": {"log": "x" * 63_000}}).expect(201)
+    edit_database(daemon, "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 100) "
+                          "INSERT INTO report_rows (kind, time_ms, json) "
+                          "SELECT kind, time_ms, json FROM report_rows, n")
+    first = daemon.get("/jobs?limit=1000")
+    rest = daemon.get(f"/jobs?limit=1000&before={100 - len(first['jobs']) + 1}")
+    assert (first["more"], rest["more"], len(first["jobs"]) + len(rest["jobs"])) == (True, False, 100)

@@ -5,7 +5,9 @@ import sqlite3
 import struct
 import time
 
-from .daemon import BUILD
+from .daemon import BUILD, ROOT
+
+QUARTER = 900
 
 
 def sql(daemon, query, *values):
@@ -28,6 +30,23 @@ def assert_energy_adds_up(daemon, watts):
         assert sql(daemon, totals.format("sum(samples)", view)) == sql(daemon, totals.format("count(*)", "samples"))
     by_hour = "SELECT time, card, sum(round(energy_joules * 1000)) FROM {} WHERE energy_joules > 0 GROUP BY time, card"
     assert sql(daemon, by_hour.format("accounts")) == sql(daemon, by_hour.format("hours"))
+
+
+def write_format_1(daemon, gpu, millijoules):
+    """A history of the first format, of which only the hours are left. `millijoules` is by each quarter's start."""
+    daemon.state_dir.mkdir()
+    with contextlib.closing(sqlite3.connect(daemon.state_dir / "gpuwatt.db")) as database:
+        database.executescript((ROOT / "daemon/history/format_1.sql").read_text()
+                               + "PRAGMA application_id = 0x47505557; PRAGMA user_version = 1;")
+        database.execute("INSERT INTO card_rows VALUES (1, ?, '1002:7551', 0, 'R9700', 'amd', 0, 1)", [gpu])
+        for hour in sorted({start - start % 3600 for start in millijoules}):
+            parts = [millijoules.get(hour + part * QUARTER) for part in range(4)]
+            database.execute("INSERT INTO hour_rows (key, samples, energy, energy_0, energy_1, energy_2, energy_3) "
+                             "VALUES (?, 3600, ?, ?, ?, ?, ?)",
+                             [hour * 10**6 + 1, sum(filter(None, parts)), *parts])
+        database.execute("UPDATE mark_rows SET rolled_until = ?1, samples_from = ?1, minutes_from = ?1, "
+                         "quarters_from = ?1", [(hour + 3600) * 1000])
+        database.commit()
 
 
 class Clock:

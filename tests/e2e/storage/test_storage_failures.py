@@ -3,6 +3,7 @@ import contextlib
 import errno
 import sqlite3
 import subprocess
+import time
 
 import pytest
 
@@ -167,8 +168,7 @@ def test_a_database_from_a_newer_version(card, make_daemon):
     daemon = make_daemon()
     record_a_cap_and_stop(daemon)
     file = daemon.state_dir / "gpuwatt.db"
-    with contextlib.closing(sqlite3.connect(file)) as database:
-        database.execute("PRAGMA user_version = 99")
+    spoil_history(daemon, "newer")
     newer = file.read_bytes()
     daemon.start()
     assert_enforced(daemon, card, 210)
@@ -177,6 +177,86 @@ def test_a_database_from_a_newer_version(card, make_daemon):
     assert [each.name for each in daemon.state_dir.glob("gpuwatt.db*")] == ["gpuwatt.db"]
     assert file.rename(daemon.folder / "newer.db").read_bytes() == newer
     assert_recovers_with_all_its_energy(daemon)
+
+
+def spoil_history(daemon, how):
+    file = daemon.state_dir / "gpuwatt.db"
+    if how == "damaged":
+        file.write_bytes(b"\xa5" * file.stat().st_size)
+    elif how == "removed":
+        file.unlink()
+    else:
+        with contextlib.closing(sqlite3.connect(file)) as database:
+            database.execute("PRAGMA user_version = 99")
+
+
+@pytest.mark.parametrize("how", ["damaged", "newer", "removed", "removed while it runs", "only their copy is damaged"])
+def test_prices_outlive_the_history(card, start_daemon, how):
+    daemon = start_daemon(price_per_kwh=0.3)
+    daemon.put("/prices", {"prices": [{"from": "1h ago", "to": "in 1h", "per_kwh": 0.9}]}).expect(200)
+    daemon.put("/prices", {"rate": {"per_kwh": 0.2, "from": "2026-01-01"}}).expect(200)
+    daemon.put("/policies/dear", {"type": "cap", "watts": 210, "when": {"price_above": 0.4}}).expect(200)
+    before = daemon.get("/prices")
+    if how == "removed while it runs":
+        spoil_history(daemon, "removed")
+    else:
+        daemon.stop()
+        if "copy" in how:
+            (daemon.state_dir / "prices.copy").write_text("gpuwatt prices 1\n17")
+        else:
+            spoil_history(daemon, how)
+        daemon.start()
+    assert_enforced(daemon, card, 210)
+    if how != "newer":
+        daemon.put("/prices", {"prices": [{"from": "2026-01-01", "to": "2026-01-02", "per_kwh": None}]}).expect(200)
+        assert sql(daemon, "SELECT per_kwh FROM prices") == [(0.9,)]
+    after = daemon.get("/prices")
+    assert (after["prices"], after["rates"]) == (before["prices"], before["rates"])
+
+
+def test_a_job_keeps_its_own_record_when_the_history_is_replaced_under_it(card, start_daemon):
+    daemon = start_daemon()
+    old = daemon.post("/jobs", {"kind": "run", "name": "old", "gpus": [0]}).expect(201)["id"]
+    spoil_history(daemon, "removed")
+    new = daemon.post("/jobs", {"kind": "run", "name": "new", "gpus": [0]}).expect(201)["id"]
+    daemon.put(f"/jobs/{old}", {"state": "failed"}).expect(200)
+    daemon.put(f"/jobs/{new}", {"state": "finished"}).expect(200)
+    assert [(job["name"], job["state"]) for job in daemon.get("/jobs")["jobs"]] == [
+        ("new", "finished"), ("old", "failed")]
+
+
+def test_energy_that_cannot_be_stored_at_a_stop_is_stored_once_after_the_next_start(card, make_daemon):
+    daemon = make_daemon()
+    before = record_a_cap_and_stop(daemon)
+    with contextlib.closing(sqlite3.connect(daemon.state_dir / "gpuwatt.db", isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        daemon.start().set_cap(220).expect(200)
+        counted = wait_for(lambda: (joules := daemon.metric("energy_joules_total") or 0) > WATTS and joules)
+        daemon.stop()
+    waiting = {file: file.read_bytes() for file in sorted(daemon.state_dir.glob("gpuwatt.db.unsaved-*"))}
+    stopped = time.time()
+    totals = []
+    for _ in range(2):
+        assert len(daemon.start().events("cap_set")) == 2
+        daemon.stop()
+        assert not list(daemon.state_dir.glob("gpuwatt.db.unsaved-*"))
+        totals += sql(daemon, "SELECT sum(energy_joules) FROM samples WHERE time > ? AND time < ?", before, stopped)
+        max(waiting).write_bytes(waiting[max(waiting)])  # As after a crash before it was removed.
+    assert totals[0] == totals[1] and totals[0][0] >= counted - 0.1
+    assert_energy_adds_up(daemon, WATTS)
+
+
+def test_energy_for_which_a_stop_finds_no_room_is_reported(card, disk, make_daemon):
+    daemon = make_daemon(state_dir=disk.folder)
+    record_a_cap_and_stop(daemon)
+    disk.fill()
+    daemon.start()
+    wait_for(lambda: daemon.metric("energy_joules_total"), "energy")
+    disk.fill()
+    daemon.stop()
+    assert "will be missing from bills" in daemon.log
+    disk.free()
+    assert "counts as unmeasured" in daemon.start().events("history_lost")[0]["message"]
 
 
 @pytest.mark.parametrize("at_start", [False, True])
