@@ -7,16 +7,26 @@
 #include <vector>
 
 #include "common/clock.hpp"
+#include "common/files.hpp"
 #include "common/result.hpp"
 #include "protocol/gpu.hpp"
+#include "protocol/wording/cards.hpp"
 
 namespace gpuwatt {
+
+/// A reason that its readers may still take as text.
+struct Trouble : Reason {
+  Trouble(Reason reason = {}) : Reason(std::move(reason)) {}
+  Trouble(const char* text) : Reason(text) {}
+  Trouble(std::string text) : Reason(std::move(text)) {}
+  operator std::string() const { return sentence(); }
+};
 
 struct Reading {
   GpuState state = GpuState::active;
   Sample sample;                  ///< Only what was read just now. An idle or sleeping card still gives its VRAM.
   std::optional<CapReading> cap;  ///< Empty if the card has no cap or it was left unread.
-  std::string trouble;            ///< Why the card is unresponsive or gone.
+  Trouble trouble;                ///< Why the card is unresponsive or gone.
   std::optional<Result<ClockReading>> clock;  ///< Empty unless the card is in `clock_limits` and was read in full.
 };
 
@@ -43,14 +53,20 @@ class Device {
   virtual Result<CapReading> write_cap(int watts, Wake wake) = 0;
 
   /// Fails as read_cap does, or with Fault::not_supported if the card's clock files are not understood.
-  virtual Result<ClockReading> read_clock(Wake /*wake*/) {
-    return Error{Fault::not_supported, "it has no clock limit"};
-  }
+  virtual Result<ClockReading> read_clock(Wake /*wake*/) { return Error{Fault::not_supported, why::no_clock_lever()}; }
 
   /// Reads the clock settings, writes if they allow it, and returns what reads back. Fails as write_cap does, with
   /// Fault::unavailable if they have changed, or with Fault::conflict if another program manages them.
   virtual Result<ClockReading> write_clock(const ClockWrite& /*write*/, Wake wake) { return read_clock(wake); }
 };
+
+/// For a caller that reads a card once, and so cannot wait for a sample that brings the cap.
+inline Reading read_with_cap(Device& device) {
+  Reading reading = device.read(Instant::now());
+  if (reading.cap || reading.state != GpuState::active) return reading;
+  if (const auto cap = device.read_cap(Wake::no)) reading.cap = *cap;
+  return reading;
+}
 
 /// A GPU that a collector can see now.
 struct DetectedGpu {
@@ -88,7 +104,8 @@ struct CollectorOptions {
   std::string proc_root = "/proc";
   std::string dev_root = "/dev";
   std::string pod_log_dir = "/var/log/pods";
-  std::string hip_library;  ///< Empty: search the system's locations.
+  std::string config_file = "/etc/gpuwatt/gpuwatt.toml";  ///< Only for advice.
+  std::string hip_library;                                ///< Empty: search the system's locations.
   Duration interval = 1s;
   bool read_only = false;    ///< Open nothing for writing.
   bool keep_awake = false;   ///< Sample idle cards at the full rate, although that keeps them from sleeping.
@@ -100,5 +117,10 @@ struct CollectorOptions {
     return std::ranges::any_of(clock_limits, [&](const std::string& name) { return name == id || name == "all"; });
   }
 };
+
+/// Whether the GPUs are reached through Windows' driver.
+inline bool under_wsl(const std::string& dev_root = "/dev") {
+  return path_exists(dev_root + "/dxg");
+}
 
 }  // namespace gpuwatt

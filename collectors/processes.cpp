@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <array>
-#include <thread>
 
+#include "collectors/detached.hpp"
 #include "collectors/process_origin.hpp"
 #include "collectors/programs.hpp"
 #include "common/text.hpp"
@@ -16,15 +16,6 @@ namespace {
 
 constexpr Duration kLookupWait = 500ms;
 constexpr Duration kLookupPatience = 10s;
-
-/// Unlike std::async's, the future can be dropped while the work hangs.
-template <typename Work>
-auto run_detached(Work work) {
-  std::packaged_task<decltype(work())()> task(std::move(work));
-  auto result = task.get_future();
-  std::thread(std::move(task)).detach();
-  return result;
-}
 
 std::string user_name(uid_t id) {
   std::array<char, 16384> buffer;

@@ -10,10 +10,9 @@
 #include "collectors/amdgpu/collector.hpp"
 #include "collectors/hip/hip_runtime.hpp"
 #include "collectors/isolated/child.hpp"
-#include "collectors/isolated/collector.hpp"
 #include "collectors/nvml/collector.hpp"
+#include "collectors/wsl/collector.hpp"
 #include "collectors/wsl/runtimes.hpp"
-#include "common/files.hpp"
 #include "common/text.hpp"
 
 namespace gpuwatt {
@@ -35,7 +34,7 @@ Status check_collector_names(const std::vector<std::string>& names) {
 std::vector<std::string> automatic_collectors(const CollectorOptions& options) {
   if (options.simulated || options.sysfs_root != "/sys") return {"amdgpu"};
   // On native Linux, a process that has started HIP keeps every card awake.
-  if (path_exists(options.dev_root + "/dxg")) return {"amdgpu", "hip", "wsl", "nvml"};
+  if (under_wsl(options.dev_root)) return {"amdgpu", "hip", "wsl", "nvml"};
   return {"amdgpu", "nvml"};
 }
 
@@ -51,7 +50,7 @@ Result<std::vector<std::shared_ptr<Collector>>> make_collectors(const std::vecto
   // amdgpu comes first however the names are ordered: only it can cap a card that HIP also sees.
   std::vector<std::shared_ptr<Collector>> collectors;
   if (wants("amdgpu")) collectors.push_back(make_amdgpu_collector(options));
-  if (wants("hip") || wants("wsl")) collectors.push_back(make_isolated_collector(options, wants("hip"), wants("wsl")));
+  if (wants("hip") || wants("wsl")) collectors.push_back(make_wsl_collector(options, wants("hip"), wants("wsl")));
   if (wants("nvml")) collectors.push_back(make_nvml_collector(options, !automatic));
   return collectors;
 }

@@ -16,12 +16,8 @@
 
 namespace gpuwatt {
 
-enum class ThermalSensor { edge, junction, memory };
+GPUWATT_ENUM(ThermalSensor, edge, junction, memory);
 inline constexpr std::array kThermalSensors{ThermalSensor::edge, ThermalSensor::junction, ThermalSensor::memory};
-inline constexpr std::array<std::string_view, 3> kThermalSensorNames{"edge", "junction", "memory"};
-constexpr const auto& names_of(ThermalSensor /*tag*/) {
-  return kThermalSensorNames;
-}
 
 template <typename T>
 struct PerThermalSensor {
@@ -41,16 +37,8 @@ enum Throttle : std::uint8_t { kThrottlePower, kThrottleCurrent, kThrottleTherma
 inline constexpr std::array<std::string_view, 4> kThrottleNames{"power", "current", "thermal", "other"};
 using ThrottleSet = std::bitset<kThrottleNames.size()>;
 
-enum class GpuState {
-  active,
-  idle,  ///< Awake, but left alone so that it can sleep.
-  asleep,
-  unresponsive,  ///< Hung, or resetting.
-  gone,
-};
-constexpr std::array<std::string_view, 5> names_of(GpuState /*tag*/) {
-  return {"active", "idle", "asleep", "unresponsive", "gone"};
-}
+/// An idle card is awake, but left alone so that it can sleep. An unresponsive one is hung, or resetting.
+GPUWATT_ENUM(GpuState, active, idle, asleep, unresponsive, gone);
 
 GPUWATT_ENUM(Vendor, unknown, amd, nvidia, intel);
 
@@ -77,6 +65,7 @@ struct Gpu {
   Reason cap_refusal;                          ///< Why no cap can be set; empty if one can.
   ClockSupport clock;
 
+  bool operator==(const Gpu&) const = default;
   GPUWATT_FIELDS(id, name, vendor, collector, integrated, simulated, model, pci_address, uuid, architecture,
                  driver_version, compute_units, runtime_index, critical_celsius, sources)
 };

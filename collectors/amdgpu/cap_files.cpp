@@ -5,7 +5,9 @@
 
 #include <limits>
 
+#include "collectors/cap_range.hpp"
 #include "common/units.hpp"
+#include "protocol/wording/cards.hpp"
 
 namespace gpuwatt::amdgpu {
 namespace {
@@ -20,30 +22,17 @@ std::optional<int> read_whole_watts(const Attribute& attribute, ReadOutcome& out
 }
 
 /// Takes the limits as read, with their zeros.
-std::string limits_refusal(Chip chip, const CapReading& raw) {
-  if (raw.watts == 0 && raw.max_watts == 0) return "this card's firmware reports no power limit";
-  if (chip.is_mi200() && raw.watts == 0 && raw.default_watts == 0) {
-    return "this is the second die of an MI250; the first die's cap and power cover both";
-  }
-  if (raw.min_watts && raw.max_watts > 0 && *raw.min_watts >= *raw.max_watts) {
-    return fmt::format("this card has no usable range: the driver gives a minimum of {} W and a maximum of {} W",
-                       *raw.min_watts, *raw.max_watts);
-  }
-  return {};
-}
-
-std::string describe_range(const CapReading& cap) {
-  if (cap.min_watts && cap.max_watts) return fmt::format("{} to {} W", *cap.min_watts, *cap.max_watts);
-  if (cap.max_watts) return fmt::format("at most {} W", *cap.max_watts);
-  return cap.min_watts ? fmt::format("at least {} W", *cap.min_watts) : "unknown";
+Reason limits_refusal(Chip chip, const CapReading& raw) {
+  if (raw.watts == 0 && raw.max_watts == 0) return why::no_firmware_cap();
+  if (chip.is_mi200() && raw.watts == 0 && raw.default_watts == 0) return why::cap_on_first_die();
+  return range_refusal(raw);
 }
 
 Error write_failure(int error_number, int watts, const CapReading& live) {
-  const auto refused = fmt::format("the driver refused {} W ({})", watts, errno_text(error_number));
-  if (error_number == EINVAL && !(live.min_watts && live.max_watts)) {
-    return {Fault::out_of_range, refused + "; it is likely outside the card's range, which the driver does not report"};
-  }
-  return {error_number == EOPNOTSUPP ? Fault::not_supported : Fault::driver, refused + "; the kernel log may say why"};
+  const std::string cause = errno_text(error_number);
+  if (error_number == EINVAL && !(live.min_watts && live.max_watts))
+    return {Fault::out_of_range, why::driver_refused_unknown_range(watts, cause)};
+  return {error_number == EOPNOTSUPP ? Fault::not_supported : Fault::driver, why::driver_refused_cap(watts, cause)};
 }
 
 }  // namespace
@@ -61,7 +50,7 @@ CapState CapFiles::read(ReadOutcome& outcome, const std::optional<CapState>& rec
   if (cap_watts && recent && cap_watts == recent->reading.watts) return *recent;
   CapReading cap{cap_watts, read_whole_watts(min_, outcome), read_whole_watts(max_, outcome),
                  read_whole_watts(default_, outcome)};
-  std::string refusal = limits_refusal(chip_, cap);
+  Reason refusal = limits_refusal(chip_, cap);
   for (auto* const watts : {&cap.watts, &cap.max_watts, &cap.default_watts}) {
     if (*watts == 0) watts->reset();
   }
@@ -72,24 +61,19 @@ CapState CapFiles::read(ReadOutcome& outcome, const std::optional<CapState>& rec
 
 Status CapFiles::write(int watts, const CapState& live, ReadOutcome& outcome) const {
   if (!live.refusal.empty()) return Error{Fault::not_supported, live.refusal};
-  // To the driver 0 means "the default" or "no change", depending on the chip.
-  if (watts < 1) return Error{Fault::out_of_range, fmt::format("{} W is no cap; the least is 1 W", watts)};
-  const CapReading& range = live.reading;
-  if (watts < range.min_watts.value_or(0) || watts > range.max_watts.value_or(kMaxCapWatts)) {
-    return Error{Fault::out_of_range,
-                 fmt::format("{} W is outside this card's range, which is {}", watts, describe_range(range))};
-  }
+  if (auto fits = check_range(watts, live.reading, kMaxCapWatts); !fits) return fits;
   const auto file = Descriptor::open(path_, O_WRONLY | O_TRUNC);
   if (!file) {
     const int error_number = errno;
     const bool forbidden = error_number == EACCES || error_number == EPERM || error_number == EROFS;
     if (!forbidden) outcome.note_failure(error_number);
-    return Error{forbidden ? Fault::not_supported : Fault::driver, file_error("write", path_, error_number).message()};
+    return Error{forbidden ? Fault::not_supported : Fault::driver,
+                 why::driver_file_unwritable(path_, errno_text(error_number))};
   }
   if (write_all(file.get(), fmt::format("{}\n", watts * kMicrowattsPerWatt))) return {};
   const int error_number = errno;
   outcome.note_failure(error_number);
-  return write_failure(error_number, watts, range);
+  return write_failure(error_number, watts, live.reading);
 }
 
 }  // namespace gpuwatt::amdgpu

@@ -10,7 +10,7 @@ namespace gpuwatt::amdgpu {
 
 struct CapState {
   CapReading reading;
-  std::string refusal;  ///< Why these limits allow no cap to be set; empty if they do.
+  Reason refusal;  ///< Why these limits allow no cap to be set; empty if they do.
 };
 
 /// power1_cap and its three limits. Reading any of them needs the firmware.

@@ -39,6 +39,7 @@ struct Chip {
     return has_powerplay() && !vega;
   }
 
+  bool operator==(const Chip&) const = default;
   bool within(std::int64_t first, std::int64_t last) const { return device_id >= first && device_id <= last; }
 };
 

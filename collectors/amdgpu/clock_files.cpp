@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "collectors/amdgpu/clock_text.hpp"
 #include "common/text.hpp"
@@ -14,27 +15,26 @@ constexpr const char* kMaskFile = "pp_dpm_sclk";
 constexpr const char* kTableFile = "pp_od_clk_voltage";
 constexpr const char* kFanCurveFile = "gpu_od/fan_ctrl/fan_curve";
 
-constexpr const char* kOverdriveAdvice =
-    "with amdgpu.ppfeaturemask=0xfff7ffff on the kernel's command line, a loop can hold the wattage that you ask for. "
-    "That overdrive bit taints the kernel, and gpuwatt never sets it";
+Error unusable_file(const char* name, std::string_view cause) {
+  return {Fault::not_supported, why::clock_file_unusable(name, cause)};
+}
 
 template <typename T>
 Result<T> parse_file(const char* name, const std::optional<std::string>& text, Result<T> (*parse)(std::string_view)) {
   auto parsed = parse(text.value_or(""));
   if (parsed) return parsed;
-  return Error{Fault::not_supported, fmt::format("its {} cannot be used: {}", name, parsed.error().message())};
+  return unusable_file(name, parsed.error().message());
 }
 
-std::string reach_of(ClockLever lever, Chip chip) {
-  if (lever == ClockLever::integrated) return "`gpuwatt clock` can put a fixed ceiling on its core clock";
-  if (lever == ClockLever::overdrive) {
-    return "a limit on its core clock can hold a lower wattage, down to what it draws at 1200 MHz (one owner's "
-           "RX 7900 XTX drew 164 to 211 W at 1800 MHz)";
-  }
-  return fmt::format(
-      "limiting it to its game clock takes one fixed step down{}; Linux 6.12 and older keep that limit until the next "
-      "boot",
-      chip.is_rdna4() ? " (one owner's R9700 drew 162 W)" : "");
+Reason reach_of(ClockLever lever, const CardPaths& card) {
+  const Chip chip = card.pci.chip;
+  if (lever == ClockLever::integrated) return why::reach_fixed_ceiling();
+  if (lever == ClockLever::overdrive) return why::reach_any_wattage();
+  if (lever == ClockLever::none)
+    return chip.is_rdna2() && path_exists(card.device_folder + "/" + kMaskFile) ? why::reach_with_overdrive()
+                                                                                : Reason();
+  if (chip.is_rdna4()) return why::reach_game_clock(" (one owner's R9700 drew 162 W)");
+  return why::reach_either(why::reach_game_clock(""), why::reach_with_overdrive());
 }
 
 }  // namespace
@@ -48,18 +48,22 @@ ClockLever find_clock_lever(const CardPaths& card) {
   return ClockLever::none;
 }
 
-ClockSupport describe_clock_support(const CardPaths& card, bool allowed) {
-  ClockSupport support{find_clock_lever(card), allowed};
-  const Chip chip = card.pci.chip;
-  const auto naming = allowed ? "" : fmt::format(R"( Name "{}" in clock_limits to allow it.)", card.pci.address);
-  if (support.lever != ClockLever::none) {
-    support.advice = fmt::format("Experimental: {}.{}", reach_of(support.lever, chip), naming);
-    if (chip.is_rdna3() && support.lever == ClockLever::game_clock)
-      support.advice = fmt::format("{} Also, {}.", support.advice, kOverdriveAdvice);
-  } else if (chip.is_rdna2() && path_exists(card.device_folder + "/" + kMaskFile)) {
-    support.advice = fmt::format("Experimental: by limiting the core clock, and {}.{}", kOverdriveAdvice, naming);
-  }
+ClockSupport describe_clock_support(const CardPaths& card, const CollectorOptions& options) {
+  const std::string& id = card.pci.address;
+  ClockSupport support{find_clock_lever(card), options.may_limit_clock(id)};
+  const Reason reach = reach_of(support.lever, card);
+  if (reach.empty()) return support;
+  support.advice = (support.allowed ? why::clock_advice(reach)
+                                    : why::clock_advice_to_allow(reach, id, how_to_allow_clock(id, options)))
+                       .about(id);
   return support;
+}
+
+Reason how_to_allow_clock(const std::string& id, const CollectorOptions& options) {
+  auto ids = options.clock_limits;
+  ids.push_back(id);
+  const auto line = fmt::format(R"(clock_limits = ["{}"])", fmt::join(ids, R"(", ")"));
+  return ids.size() == 1 ? why::add_setting(line, options.config_file) : why::change_setting(options.config_file, line);
 }
 
 ClockIo sysfs_clock_io(const std::string& device_folder) {
@@ -71,21 +75,20 @@ ClockIo sysfs_clock_io(const std::string& device_folder) {
   };
   const auto write = [folder = device_folder + "/"](const char* file, const std::string& command,
                                                     ReadOutcome& outcome) -> Status {
-    if (outcome.stopped()) return Error{Fault::unavailable, "the card does not answer"};
+    if (outcome.stopped()) return Error{Fault::unavailable, why::firmware_silent()};
     const auto descriptor = Descriptor::open(folder + file, O_WRONLY | O_TRUNC);
-    if (!descriptor) return Error{Fault::not_supported, file_error("write", folder + file).message()};
+    if (!descriptor) return Error{Fault::not_supported, why::driver_file_unwritable(folder + file, errno_text(errno))};
     if (write_all(descriptor.get(), command + "\n")) return {};
     const int error_number = errno;
     outcome.note_failure(error_number);
-    return Error{Fault::driver, fmt::format("the driver refused '{}' in {} ({}); the kernel log may say why", command,
-                                            file, errno_text(error_number))};
+    return Error{Fault::driver, why::driver_refused_clock(command, file, errno_text(error_number))};
   };
   return {read, write};
 }
 
 Result<ClockReading> ClockFiles::read(ReadOutcome& outcome) {
   const std::string level(trim(io_.read(kLevelFile, outcome).value_or("")));
-  if (level.empty()) return Error{Fault::not_supported, fmt::format("its {} cannot be read", kLevelFile)};
+  if (level.empty()) return unusable_file(kLevelFile, "it cannot be read");
   const bool manual = level == "manual" && lever_ != ClockLever::overdrive;
   ClockReading reading{lever_};
   if (const auto read = read_table(reading, manual, outcome); !read) return read.error();
@@ -117,7 +120,7 @@ Status ClockFiles::read_table(ClockReading& reading, bool manual, ReadOutcome& o
     reading.tuning = fmt::format("it has a voltage offset of {} mV", table->voltage_offset_mv);
   if (lever_ == ClockLever::game_clock) return {};
 
-  if (!table->core) return Error{Fault::not_supported, fmt::format("its {} has no core clock", kTableFile)};
+  if (!table->core) return unusable_file(kTableFile, "it has no core clock");
   reading.other_mhz = table->memory_mhz;
   reading.other_mhz.push_back(table->core->low);
   reading.lowest_mhz = std::max(table->core->low, table->core_range->low);
@@ -133,12 +136,12 @@ Status ClockFiles::write(const ClockWrite& wanted, const ClockReading& live, Rea
   // Leaving "manual" does not touch the table, so it cannot undo anything in there.
   const bool harmless = wanted.releases() && lever_ == ClockLever::game_clock;
   if (live.limit_mhz != wanted.expected_mhz || (!live.tuning.empty() && !harmless))
-    return Error{Fault::unavailable, "the card's clock settings have changed since they were last read"};
+    return Error{Fault::unavailable, why::clock_files_changed()};
   if (!wanted.releases() && !live.rival.empty()) return Error{Fault::conflict, live.rival};
   const bool in_range = wanted.mhz >= live.lowest_mhz && wanted.mhz <= std::min(live.highest_mhz, wanted.found_mhz);
   if (lever_ != ClockLever::overdrive && wanted.releases() && wanted.mhz == kNoClockLimit)
     return live.limit_mhz == kNoClockLimit ? Status() : write_under_manual(wanted, live, outcome);
-  if (!in_range) return Error{Fault::out_of_range, "that is not among the clocks that gpuwatt may set on this card"};
+  if (!in_range) return Error{Fault::out_of_range, why::outside_clock_range()};
   if (lever_ != ClockLever::overdrive) return write_under_manual(wanted, live, outcome);
   if (!wanted.resend) return write_ceiling(wanted.mhz, live.limit_mhz, outcome);
   // The driver sends the firmware nothing if it believes that the table is unchanged.

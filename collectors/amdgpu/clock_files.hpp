@@ -5,15 +5,17 @@
 
 #include "collectors/amdgpu/discovery.hpp"
 #include "collectors/amdgpu/sysfs.hpp"
-#include "protocol/clocks.hpp"
+#include "collectors/device.hpp"
 
 namespace gpuwatt::amdgpu {
 
 /// From the chip and from which files exist. A chip that is not known by its id has no lever.
 ClockLever find_clock_lever(const CardPaths& card);
 
-/// `allowed` says whether the owner has named the card.
-ClockSupport describe_clock_support(const CardPaths& card, bool allowed);
+ClockSupport describe_clock_support(const CardPaths& card, const CollectorOptions& options);
+
+/// How to add a card to `clock_limits`, with those that are there already.
+Reason how_to_allow_clock(const std::string& id, const CollectorOptions& options);
 
 /// Access to a card's files by name, so that tests can put a model of the driver behind ClockFiles.
 struct ClockIo {

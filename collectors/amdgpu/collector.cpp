@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <tuple>
 
 #include "collectors/amdgpu/clock_files.hpp"
 #include "collectors/amdgpu/device.hpp"
@@ -42,12 +41,6 @@ struct DrmEntry {
   }
 };
 
-/// The parts of a description that can change while the card stays bound.
-auto changeable_parts(const Gpu& gpu) {
-  return std::tie(gpu.integrated, gpu.uuid, gpu.architecture, gpu.compute_units, gpu.runtime_index,
-                  gpu.has_sensor.values, gpu.critical_celsius.values, gpu.cap_refusal, gpu.clock);
-}
-
 std::string card_name(const CardPaths& card) {
   const auto revision = parse_integer(read_text(card.device_folder + "/revision"), 16);
   std::string name = product_name(card.pci.chip.device_id, revision);
@@ -68,13 +61,13 @@ void add_kfd_facts(Gpu& gpu, const std::vector<KfdNode>& nodes) {
 }
 
 void publish(TrackedCard& known, bool described_anew) {
-  std::string refusal = known.shared->cap_refusal();
+  Reason refusal = known.shared->cap_refusal();
   // The card's own reason comes first, since more privilege would not help against it.
-  if (refusal.empty()) refusal = known.described.cap_refusal.sentence();
+  if (refusal.empty()) refusal = known.described.cap_refusal;
   if (!described_anew && refusal == known.published->cap_refusal) return;
   Gpu gpu = known.described;
   gpu.cap_refusal = std::move(refusal);
-  if (known.published && changeable_parts(*known.published) == changeable_parts(gpu)) return;
+  if (known.published && *known.published == gpu) return;
   known.published = std::make_shared<const Gpu>(std::move(gpu));
 }
 
@@ -152,7 +145,7 @@ class AmdgpuCollector final : public Collector {
     ReadOutcome outcome;
     known.memory = known.memory_files.read(outcome);
     known.described.simulated = options_->simulated;
-    known.described.clock = describe_clock_support(*card, options_->may_limit_clock(card->pci.address));
+    known.described.clock = describe_clock_support(*card, *options_);
     if (before && before->binding == known.binding) {
       known.described.name = before->described.name;
       known.described.driver_version = before->described.driver_version;

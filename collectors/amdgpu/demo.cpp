@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 
 #include "collectors/amdgpu/sysfs.hpp"
 #include "common/text.hpp"
@@ -90,10 +90,10 @@ DemoFiles changing_demo_files(const DemoReadings& readings) {
 }
 
 Status make_folders_above(const std::string& path) {
-  for (auto slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-    const std::string folder = path.substr(0, slash);
-    if (!path_exists(folder) && ::mkdir(folder.c_str(), 0755) != 0) return file_error("create", folder);
-  }
+  const auto folder = std::filesystem::path(path).parent_path();
+  std::error_code failure;
+  std::filesystem::create_directories(folder, failure);
+  if (failure) return file_error("create", folder.native(), failure.value());
   return {};
 }
 

@@ -17,11 +17,6 @@ constexpr int kSamplesPerLimitsRead = 3;
 constexpr Duration kFirstBackOff = 2s;
 constexpr Duration kMaxBackOff = 16s;
 
-constexpr const char* kGoneTrouble = "the card has been removed, or unbound from the amdgpu driver";
-constexpr const char* kResetTrouble = "the card is resetting, or the system is suspending";
-constexpr const char* kTimeoutTrouble = "the card's firmware does not answer";
-constexpr const char* kAsleepTrouble = "the card is asleep";
-
 /// Everything that is kept open for a card.
 struct OpenFiles {
   OpenFiles(const CardPaths& card, const std::string& hwmon_folder)
@@ -72,7 +67,7 @@ class AmdgpuDevice final : public Device {
     if (outcome.gone) return gone();
     if (vram_grew(memory) || shared_->has_rocm_process) governor_.saw_activity();
     if (asleep) return sleeping(memory);
-    if (now.uptime < back_off_until_) return unresponsive(memory, kTimeoutTrouble);
+    if (now.uptime < back_off_until_) return unresponsive(memory, why::firmware_silent());
     const bool may_sleep = governor_.looks_idle() && !keep_awake_;
     if (!governor_.should_read(now.uptime, may_sleep ? files_->pm.autosuspend_delay(now.uptime) : std::nullopt)) {
       return {.state = GpuState::idle, .sample = memory};
@@ -93,14 +88,14 @@ class AmdgpuDevice final : public Device {
   Result<CapReading> read_cap(Wake wake) override { return access_cap(std::nullopt, wake); }
 
   Result<CapReading> write_cap(int watts, Wake wake) override {
-    if (read_only_) return Error{Fault::read_only, "gpuwattd runs with --read-only, so it writes no cap"};
+    if (read_only_) return Error{Fault::read_only, why::writes_turned_off()};
     return access_cap(watts, wake);
   }
 
   Result<ClockReading> read_clock(Wake wake) override { return access_clock(nullptr, wake); }
 
   Result<ClockReading> write_clock(const ClockWrite& write, Wake wake) override {
-    if (read_only_) return Error{Fault::read_only, "gpuwattd runs with --read-only, so it limits no clock"};
+    if (read_only_) return Error{Fault::read_only, why::writes_turned_off()};
     return access_clock(&write, wake);
   }
 
@@ -132,7 +127,7 @@ class AmdgpuDevice final : public Device {
     files_->sensors.read_firmware(reading.sample, previous.residency, outcome);
     // One file that refuses while the others answer is only a missing value.
     if (outcome.refused && !outcome.answered)
-      return asleep_now() ? sleeping(memory) : unresponsive(memory, kResetTrouble);
+      return asleep_now() ? sleeping(memory) : unresponsive(memory, why::card_resetting());
     outcome.refused = outcome.tolerates_timeout = false;
     if (now.uptime >= limits_expire_) {
       previous.cap.reset();
@@ -146,7 +141,7 @@ class AmdgpuDevice final : public Device {
     if (outcome.timed_out) {
       back_off_ = std::clamp(2 * back_off_, kFirstBackOff, kMaxBackOff);
       back_off_until_ = std::max(now.uptime, Instant::now().uptime) + back_off_;
-      return unresponsive(memory, kTimeoutTrouble);
+      return unresponsive(memory, why::firmware_silent());
     }
     back_off_ = {};
     previous_ = std::move(previous);
@@ -164,7 +159,7 @@ class AmdgpuDevice final : public Device {
 
   Reading gone() {
     files_.reset();
-    return {.state = GpuState::gone, .trouble = kGoneTrouble};
+    return {.state = GpuState::gone, .trouble = why::card_unbound()};
   }
 
   Reading sleeping(const Sample& memory) {
@@ -172,7 +167,7 @@ class AmdgpuDevice final : public Device {
     return {.state = GpuState::asleep, .sample = memory};
   }
 
-  Reading unresponsive(const Sample& memory, const char* trouble) {
+  Reading unresponsive(const Sample& memory, const Reason& trouble) {
     governor_.saw_activity();
     return {.state = GpuState::unresponsive, .sample = memory, .trouble = trouble};
   }
@@ -187,14 +182,14 @@ class AmdgpuDevice final : public Device {
   /// Runs `access` on files that were just opened, waking the card first if it sleeps and that is allowed.
   template <typename T>
   Result<T> while_awake(Wake wake, const std::function<Result<T>()>& access) {
-    if (!files_) return Error{Fault::unavailable, kGoneTrouble};
-    if (wake == Wake::no && back_off_ > 0s) return Error{Fault::unavailable, kTimeoutTrouble};
+    if (!files_) return Error{Fault::unavailable, why::card_unbound()};
+    if (wake == Wake::no && back_off_ > 0s) return Error{Fault::unavailable, why::firmware_silent()};
     if (!asleep_now()) {
       auto result = access();
       // It may have fallen asleep just after its status was read.
       if (result || !asleep_now()) return result;
     }
-    if (wake == Wake::no || read_only_) return Error{Fault::unavailable, kAsleepTrouble};
+    if (wake == Wake::no || read_only_) return Error{Fault::unavailable, why::card_asleep()};
     governor_.saw_asleep();
     WakeLock lock;
     if (const auto woken = lock.acquire(card_); !woken) return woken.error();
@@ -202,13 +197,13 @@ class AmdgpuDevice final : public Device {
   }
 
   static Error unavailable(const ReadOutcome& outcome) {
-    return {Fault::unavailable, outcome.gone ? kGoneTrouble : (outcome.timed_out ? kTimeoutTrouble : kResetTrouble)};
+    if (outcome.gone) return {Fault::unavailable, why::card_unbound()};
+    return {Fault::unavailable, outcome.timed_out ? why::firmware_silent() : why::card_resetting()};
   }
 
   /// Reads the cap, having written `watts` if there are any.
   Result<CapReading> access_cap(std::optional<int> watts, Wake wake) {
-    if (open_files() && !files_->cap.exist())
-      return Error{Fault::not_supported, "the driver offers no power cap for this card"};
+    if (open_files() && !files_->cap.exist()) return Error{Fault::not_supported, why::no_driver_cap()};
     return while_awake<CapReading>(wake, [&] { return access_awake_cap(watts); });
   }
 
@@ -227,12 +222,12 @@ class AmdgpuDevice final : public Device {
 
   /// Reads the clock settings, having made `write` if there is one.
   Result<ClockReading> access_clock(const ClockWrite* write, Wake wake) {
-    if (open_files() && !files_->clock) return Error{Fault::not_supported, "its clock may not be limited"};
+    if (open_files() && !files_->clock) return Error{Fault::not_supported, why::no_clock_lever()};
     return while_awake<ClockReading>(wake, [&] { return access_awake_clock(write); });
   }
 
   Result<ClockReading> access_awake_clock(const ClockWrite* write) {
-    const std::string rival = find_rival_program(proc_root_);
+    const auto rival = find_rival_program(proc_root_);
     governor_.saw_cap_access();
     ReadOutcome outcome;
     auto reading = files_->clock->read(outcome);

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
-#include <string>
 
 #include "collectors/amdgpu/discovery.hpp"
 #include "collectors/device.hpp"
@@ -17,19 +16,19 @@ class SharedCardState {
   std::atomic<bool> has_rocm_process = false;
 
   /// Set by the card's thread, the only one that may read the cap's limits.
-  void set_cap_refusal(const std::string& refusal) {
+  void set_cap_refusal(const Reason& refusal) {
     const std::lock_guard lock(mutex_);
     cap_refusal_ = refusal;
   }
 
-  std::string cap_refusal() const {
+  Reason cap_refusal() const {
     const std::lock_guard lock(mutex_);
     return cap_refusal_;
   }
 
  private:
   mutable std::mutex mutex_;
-  std::string cap_refusal_;
+  Reason cap_refusal_;
 };
 
 /// The Device opens its files at first use.

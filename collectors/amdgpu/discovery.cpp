@@ -7,11 +7,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <climits>
-#include <cstdlib>
+#include <filesystem>
 
 #include "collectors/amdgpu/sysfs.hpp"
 #include "common/text.hpp"
+#include "protocol/wording/cards.hpp"
 
 namespace gpuwatt::amdgpu {
 namespace {
@@ -26,17 +26,13 @@ bool driver_forbids_writing(const std::string& path) {
          ::statfs(path.c_str(), &file_system) == 0 && file_system.f_type == SYSFS_MAGIC;
 }
 
-std::string file_refusal(const std::string& hwmon_folder, bool integrated) {
+Reason file_refusal(const std::string& hwmon_folder, bool integrated) {
   const std::string path = hwmon_folder + "/power1_cap";
-  if (!path_exists(hwmon_folder)) return "the driver shows no power management for this card (it has no hwmon folder)";
-  if (!path_exists(path)) {
-    return integrated ? "this integrated GPU has no power cap of its own; it shares the processor's limit"
-                      : "the driver offers no power cap for this card (it has no power1_cap file)";
-  }
-  if (driver_forbids_writing(path)) return "the driver makes this card's cap read-only, as in a virtual machine";
+  if (!path_exists(hwmon_folder)) return why::no_power_management();
+  if (!path_exists(path)) return integrated ? why::no_integrated_cap() : why::no_driver_cap();
+  if (driver_forbids_writing(path)) return why::cap_locked_by_driver();
   if (::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0) return {};
-  if (errno == EROFS) return fmt::format("{} is mounted read-only, as in a container; mount it read-write", path);
-  return fmt::format("this user may not write {}; run gpuwattd as root or as the system service", path);
+  return errno == EROFS ? why::cap_mounted_read_only(path) : why::cap_needs_root(path);
 }
 
 }  // namespace
@@ -57,9 +53,9 @@ bool is_card_name(std::string_view name) {
 }
 
 std::optional<CardPaths> locate_card(const std::string& drm_folder) {
-  std::array<char, PATH_MAX> resolved;
-  if (::realpath((drm_folder + "/device").c_str(), resolved.data()) == nullptr) return std::nullopt;
-  const std::string device_folder = resolved.data();
+  std::error_code missing;
+  const std::string device_folder = std::filesystem::canonical(drm_folder + "/device", missing);
+  if (missing) return std::nullopt;
   auto pci = parse_uevent(read_text(device_folder + "/uevent"));
   if (!pci) return std::nullopt;
   return CardPaths{std::move(*pci), drm_folder, device_folder};

@@ -17,9 +17,7 @@ struct PciDevice {
   std::string model;  ///< "1002:7551"
   Chip chip;
 
-  bool operator==(const PciDevice& other) const {
-    return address == other.address && driver == other.driver && model == other.model;
-  }
+  bool operator==(const PciDevice&) const = default;
 };
 
 /// Reads a device's `uevent`. Gives nothing for a device that is not on PCI, such as a partition of an Instinct card.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/text.hpp"
+#include "protocol/wording/cards.hpp"
 
 namespace gpuwatt::amdgpu {
 namespace {
@@ -54,8 +55,7 @@ Status WakeLock::acquire(const CardPaths& card) {
   if (control_ || read_text(path) == "on") return {};
   control_ = Descriptor::open(path, O_WRONLY | O_TRUNC);
   if (!control_ || !write_all(control_.get(), "on\n")) {
-    return Error{Fault::unavailable,
-                 "the card is asleep and could not be woken: " + file_error("write", path).message()};
+    return Error{Fault::unavailable, why::card_not_woken(file_error("write", path).reason)};
   }
   const Duration delay(parse_integer(read_text(card.device_folder + "/power/autosuspend_delay_ms")).value_or(0));
   if (delay >= 1s) release();

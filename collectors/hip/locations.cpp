@@ -1,13 +1,12 @@
 #include "collectors/hip/locations.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
+#include "collectors/procfs.hpp"
 #include "common/files.hpp"
 #include "common/shared_library.hpp"
 #include "common/text.hpp"
@@ -20,8 +19,8 @@ using Paths = std::vector<std::string>;
 constexpr std::array kHipSonames{"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
 
 bool names_a_folder(const std::string& path) {
-  struct stat status {};
-  return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+  std::error_code missing;
+  return std::filesystem::is_directory(path, missing);
 }
 
 std::string folder_above(const std::string& path) {
@@ -45,8 +44,8 @@ std::string environment_prefix(const std::string& environment_or_interpreter) {
 }
 
 std::string resolved_file_name(const std::string& path) {
-  std::array<char, PATH_MAX> resolved{};
-  return ::realpath(path.c_str(), resolved.data()) != nullptr ? last_component(resolved.data()) : "";
+  std::error_code missing;
+  return std::filesystem::canonical(path, missing).filename();
 }
 
 /// "python3.12" for an interpreter that is or leads to one of that name; empty if it does not tell.
@@ -61,8 +60,7 @@ void add_package_folders(Paths& folders, const std::string& prefix, const std::s
       const auto name = last_component(python);
       if (!release.empty() && name != release && name != "python3") continue;
       // In a virtual environment lib64 is a link to lib.
-      struct stat status {};
-      if (::lstat((prefix + lib).c_str(), &status) == 0 && S_ISLNK(status.st_mode)) continue;
+      if (!read_link(prefix + lib).empty()) continue;
       add_if_present(folders, python + "/site-packages");
       add_if_present(folders, python + "/dist-packages");
     }

@@ -10,7 +10,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "protocol/sensors.hpp"
+#include "protocol/codec.hpp"
 
 namespace gpuwatt::isolated {
 namespace {
@@ -28,17 +28,10 @@ void die_with_parent() {
   if (::poll(&channel, 1, 0) != 0) ::_exit(1);
 }
 
-void send_report(const Report& report) {
-  const auto text = encode(report);
-  while (::send(kChildChannel, text.data(), text.size(), MSG_NOSIGNAL) < 0) {
-    if (errno != EINTR) ::_exit(1);
-  }
-}
-
-[[noreturn]] void exit_with_failure(Report report, std::string failure) {
+[[noreturn]] void exit_with_failure(LibraryReport report, std::string failure) {
   report.failure = std::move(failure);
   report.gpus.clear();
-  send_report(report);
+  send_to_parent(encode(report));
   ::_exit(1);
 }
 
@@ -60,10 +53,14 @@ void become_child(std::string_view name) {
   std::setvbuf(stdout, nullptr, _IONBF, 0);  // What a runtime prints just before it dies is the diagnosis.
 }
 
+void send_to_parent(const Json& message) {
+  if (!write_all(kChildChannel, dump_json(message))) ::_exit(1);
+}
+
 void serve_parent(const Runtime& runtime, const std::vector<std::string>& libraries) {
   become_child(runtime.name);
 
-  Report report;
+  LibraryReport report;
   const auto library = SharedLibrary::open(libraries);
   if (!library) exit_with_failure(report, library.error().message());
   report.library = library->path();
@@ -73,7 +70,7 @@ void serve_parent(const Runtime& runtime, const std::vector<std::string>& librar
   probe->bind(binder);
   if (!binder.missing().empty()) exit_with_failure(report, "it does not export " + binder.missing());
   report.missing_optional = binder.missing_optional();
-  send_report(report);
+  send_to_parent(encode(report));
 
   report.version = probe->version();
   auto gpus = probe->start();
@@ -87,7 +84,7 @@ void serve_parent(const Runtime& runtime, const std::vector<std::string>& librar
       // Handles do not outlive a reset or an update of the Windows driver. A new process gets new ones.
       if (sample == Sample{} && before != Sample{}) exit_with_failure(report, "a GPU stopped answering");
     }
-    send_report(report);
+    send_to_parent(encode(report));
   }
 }
 

@@ -24,24 +24,14 @@ constexpr std::size_t kMaxReportBytes = std::size_t{64} * 1024;
 constexpr std::size_t kOutputTailBytes = 8192;
 constexpr std::size_t kShownOutputBytes = 600;
 
-/// These hide GPUs, renumber them or disguise their architecture, or else belong to the parent alone.
-constexpr std::array<std::string_view, 9> kWithheldVariables{
-    "HIP_VISIBLE_DEVICES",      "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
-    "GPU_DEVICE_ORDINAL",       "GPU_ENABLE_WGP_MODE",  "HSA_OVERRIDE_GFX_VERSION",
-    "HSA_ENABLE_DXG_DETECTION", "NOTIFY_SOCKET",        "GPUWATT_TOKEN"};
-
-std::vector<std::string> child_environment(bool under_wsl, const std::string& preload) {
+std::vector<std::string> changed_environment(const std::vector<std::string>& changes) {
   std::vector<std::string> variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    if (!preload.empty() && variable.starts_with("LD_PRELOAD=")) continue;
-    if (std::ranges::count(kWithheldVariables, variable.substr(0, variable.find('='))) == 0) {
-      variables.emplace_back(variable);
-    }
+  for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
+  for (const std::string& change : changes) {
+    const std::string start = change.substr(0, change.find('=')) + "=";
+    std::erase_if(variables, [&](const std::string& variable) { return variable.starts_with(start); });
+    if (change.starts_with(start)) variables.push_back(change);
   }
-  // From ROCm 7.1 the ordinary runtime serves WSL too, but only when told to.
-  if (under_wsl) variables.emplace_back("HSA_ENABLE_DXG_DETECTION=1");
-  if (!preload.empty()) variables.push_back("LD_PRELOAD=" + preload);
   return variables;
 }
 
@@ -88,15 +78,8 @@ Error spawn_error(int error_number) {
 
 }  // namespace
 
-Result<std::unique_ptr<ChildProcess>> ChildProcess::start(std::string_view runtime, const TrustedLibraries& found,
-                                                          bool under_wsl) {
-  std::vector<std::string> arguments{"gpuwatt", std::string(kChildFlag), std::string(runtime)};
-  arguments.insert(arguments.end(), found.libraries.begin(), found.libraries.end());
-  return start(std::move(arguments), child_environment(under_wsl, found.preload));
-}
-
 Result<std::unique_ptr<ChildProcess>> ChildProcess::start(std::vector<std::string> arguments,
-                                                          std::vector<std::string> environment) {
+                                                          const std::vector<std::string>& changes) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return spawn_error(errno);
   Descriptor channel(ends[0]);
@@ -107,8 +90,8 @@ Result<std::unique_ptr<ChildProcess>> ChildProcess::start(std::vector<std::strin
   ::fcntl(output.get(), F_SETFL, O_NONBLOCK);
 
   pid_t pid = 0;
-  if (const int error_number =
-          spawn_self(pid, std::move(arguments), std::move(environment), childs_channel.get(), childs_output.get())) {
+  if (const int error_number = spawn_self(pid, std::move(arguments), changed_environment(changes), childs_channel.get(),
+                                          childs_output.get())) {
     return spawn_error(error_number);
   }
   return std::make_unique<ChildProcess>(pid, std::move(channel), std::move(output));
@@ -125,19 +108,12 @@ void ChildProcess::request_report() {
   ::send(channel_.get(), "?", 1, MSG_NOSIGNAL | MSG_DONTWAIT);  // If the child is dead, receive() says how it died.
 }
 
-Result<Report> ChildProcess::receive(Duration limit, int interrupt) {
-  const auto text = receive_text(limit, interrupt);
-  if (!text) return text.error();
-  if (!*text) return Error{Fault::driver, fmt::format("it hung for {}", format_duration(limit))};
-  return decode(**text);
-}
-
-Result<std::optional<std::string>> ChildProcess::receive_text(Duration limit, int interrupt) {
+Result<std::optional<Json>> ChildProcess::receive(Duration limit, int interrupt) {
   // The steady clock stands still through a system suspend, which is no fault of the child's.
   const auto deadline = std::chrono::steady_clock::now() + limit;
   while (true) {
     const auto left = std::chrono::ceil<Duration>(deadline - std::chrono::steady_clock::now());
-    if (left <= 0ms) return std::optional<std::string>();
+    if (left <= 0ms) return std::optional<Json>();
     std::array<pollfd, 3> watched{{{interrupt, POLLIN, 0}, {channel_.get(), POLLIN, 0}, {output_.get(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), static_cast<int>(left.count()));
     if (watched[0].revents != 0) return Error{Fault::unavailable, "it was stopped"};
@@ -147,8 +123,9 @@ Result<std::optional<std::string>> ChildProcess::receive_text(Duration limit, in
     std::string text(kMaxReportBytes, '\0');
     const ssize_t count = ::recv(channel_.get(), text.data(), text.size(), MSG_DONTWAIT);
     if (count <= 0) return Error{Fault::driver, exit_reason()};
-    text.resize(count);
-    return std::optional(std::move(text));
+    auto message = parse_json({text.data(), static_cast<std::size_t>(count)});
+    if (!message) return Error{Fault::driver, "it sent a damaged message"};
+    return std::optional<Json>(std::in_place, *std::move(message));
   }
 }
 

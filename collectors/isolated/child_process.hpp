@@ -3,26 +3,24 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "collectors/isolated/report.hpp"
-#include "collectors/isolated/trust.hpp"
 #include "common/clock.hpp"
 #include "common/files.hpp"
+#include "common/json_fields.hpp"
 
 namespace gpuwatt::isolated {
 
 /// The parent's handle on one child. The kernel kills the child when the thread that started it ends.
 class ChildProcess {
  public:
-  /// Starts this same program again. The child gets none of the parent's descriptors or blocked signals.
+  /// Starts this same program again. The child gets none of the parent's descriptors or blocked signals. It gets the
+  /// environment with `changes`: "NAME=value" sets a variable, and "NAME" removes it.
   static Result<std::unique_ptr<ChildProcess>> start(std::vector<std::string> arguments,
-                                                     std::vector<std::string> environment);
-
-  /// Starts a collector's child.
-  static Result<std::unique_ptr<ChildProcess>> start(std::string_view runtime, const TrustedLibraries& found,
-                                                     bool under_wsl);
+                                                     const std::vector<std::string>& changes);
 
   ChildProcess(pid_t pid, Descriptor channel, Descriptor output);
   ChildProcess(const ChildProcess&) = delete;
@@ -32,10 +30,7 @@ class ChildProcess {
   void request_report();
 
   /// The child's next message, or nothing after `limit`. Fails if the child ends or `interrupt` becomes readable.
-  Result<std::optional<std::string>> receive_text(Duration limit, int interrupt = -1);
-
-  /// Fails if the child ends, takes longer than `limit`, or the descriptor `interrupt` becomes readable.
-  Result<Report> receive(Duration limit, int interrupt);
+  Result<std::optional<Json>> receive(Duration limit, int interrupt = -1);
 
   /// What all its threads have used so far.
   std::chrono::nanoseconds cpu_time() const;

@@ -1,13 +1,13 @@
 #pragma once
 
-// What a library in a child process says about its GPUs, and how that is sent to the parent as text.
+// What a library in a child process says about its GPUs.
 
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "protocol/gpu.hpp"
+#include "protocol/sensors.hpp"
 
 namespace gpuwatt::isolated {
 
@@ -25,23 +25,22 @@ struct ReportedGpu {
   Sample sample;
 
   bool operator==(const ReportedGpu&) const = default;
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(name, model, pci_address, luid, uuid, architecture, driver_version, compute_units, integrated)
+    for (const Sensor& sensor : kSensors) field(sensor, self.sample);
+  }
 };
 
-struct Report {
+struct LibraryReport {
   std::string library;  ///< The file that was loaded.
   std::string version;
   std::string missing_optional;  ///< Functions that the library does not export, and that are not required.
   std::string failure;           ///< Why the child is about to exit.
   std::vector<ReportedGpu> gpus;
 
-  bool operator==(const Report&) const = default;
+  bool operator==(const LibraryReport&) const = default;
+  GPUWATT_FIELDS(library, version, missing_optional, failure, gpus)
 };
-
-/// One "key=value" a line.
-std::string encode(const Report& report);
-
-/// Skips what it does not understand: the sender runs foreign code, and its memory may be damaged.
-Report decode(std::string_view text);
 
 /// `count` divided by `counts_per_unit`, or nothing if it is under 1. For power, temperatures, clocks and voltage,
 /// where these libraries give 0 for "unknown".

@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "collectors/isolated/child.hpp"
 #include "collectors/isolated/child_process.hpp"
 #include "collectors/isolated/spin_detector.hpp"
+#include "protocol/codec.hpp"
 
 namespace gpuwatt::isolated {
 namespace {
@@ -15,7 +17,21 @@ using Steady = std::chrono::steady_clock;
 /// Children that are let go start so seldom that they use 1/300 of a core.
 constexpr int kRestPerCpuTime = 300;
 
-std::string describe_failure(const Report& last, const std::string& failure) {
+Result<std::unique_ptr<ChildProcess>> start_library(const Runtime& runtime, const TrustedLibraries& found,
+                                                    const CollectorOptions& options) {
+  std::vector<std::string> arguments{"gpuwatt", std::string(kChildFlag), std::string(runtime.name)};
+  arguments.insert(arguments.end(), found.libraries.begin(), found.libraries.end());
+  // These hide GPUs, renumber them or disguise their architecture, or else belong to the parent alone.
+  std::vector<std::string> changes{"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
+                                   "GPU_DEVICE_ORDINAL",  "GPU_ENABLE_WGP_MODE",  "HSA_OVERRIDE_GFX_VERSION",
+                                   "NOTIFY_SOCKET",       "GPUWATT_TOKEN"};
+  // From ROCm 7.1 the ordinary runtime serves WSL too, but only when told to.
+  changes.emplace_back(under_wsl(options.dev_root) ? "HSA_ENABLE_DXG_DETECTION=1" : "HSA_ENABLE_DXG_DETECTION");
+  if (!found.preload.empty()) changes.push_back("LD_PRELOAD=" + found.preload);
+  return ChildProcess::start(std::move(arguments), changes);
+}
+
+std::string describe_failure(const LibraryReport& last, const std::string& failure) {
   if (last.library.empty()) return failure;
   const auto lacks = last.missing_optional.empty() ? "" : "; it also lacks " + last.missing_optional;
   return fmt::format("loaded {}{}, but {}{}", last.library, last.version.empty() ? "" : " (" + last.version + ")",
@@ -84,9 +100,8 @@ void Supervisor::supervise() {
   for (Duration pause = timeouts_.first_restart_delay;;) {
     const auto started = Steady::now();
     const auto found = runtime_.locate(options_);
-    auto child = found.libraries.empty()
-                     ? Error{Fault::not_found, "found no such library"}
-                     : ChildProcess::start(runtime_.name, found, path_exists(options_.dev_root + "/dxg"));
+    auto child = found.libraries.empty() ? Error{Fault::not_found, "found no such library"}
+                                         : start_library(runtime_, found, options_);
     const auto failure = child ? run(**child) : child.error().message();
     if (!failure) {
       if (!await_end(**child) || !rest()) return;
@@ -107,12 +122,14 @@ void Supervisor::supervise() {
 /// Serves requests for as long as the child does, and returns why it failed; nothing if it is to be let go.
 std::optional<std::string> Supervisor::run(ChildProcess& child) {
   SpinDetector detector;
-  Report last;
+  LibraryReport last;
   while (true) {
     const bool starting = last.gpus.empty();
-    auto report = child.receive(starting ? runtime_.start_timeout : timeouts_.read, stop_event_.get());
-    if (!report) return describe_failure(last, report.error().message());
-    last = std::move(*report);
+    const Duration limit = starting ? runtime_.start_timeout : timeouts_.read;
+    const auto message = child.receive(limit, stop_event_.get());
+    if (!message) return describe_failure(last, message.error().message());
+    if (!*message) return describe_failure(last, "it hung for " + format_duration(limit));
+    last = decode<LibraryReport>(**message);
     if (!last.library.empty()) publish_loaded();
     if (!last.failure.empty()) return describe_failure(last, last.failure);
     if (last.gpus.empty()) continue;
@@ -168,7 +185,7 @@ void Supervisor::publish_loaded() {
   state_.loaded = true;
 }
 
-void Supervisor::publish(Report report) {
+void Supervisor::publish(LibraryReport report) {
   const std::lock_guard lock(mutex_);
   state_ = {.settled = true,
             .loaded = true,

@@ -29,7 +29,7 @@ struct RuntimeState {
   bool up = false;
   bool resting = false;  ///< Up, but without a child: it is not needed, or it spins. Its samples soon become unknown.
   bool spins = false;    ///< From now on each child gives one report, and ends.
-  Report report;         ///< The last that had GPUs. It is kept while the runtime is down, so that they keep their ids.
+  LibraryReport report;  ///< The last that had GPUs. It is kept while the runtime is down, so that they keep their ids.
   std::string trouble;   ///< Why it is down.
   int failures = 0;
 };
@@ -69,7 +69,7 @@ class Supervisor {
   bool rest();
   bool pause_for(Duration span);
   void publish_loaded();
-  void publish(Report report);
+  void publish(LibraryReport report);
   void publish_trouble(std::string trouble);
 
   const Runtime& runtime_;

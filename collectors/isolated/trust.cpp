@@ -4,9 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-#include <cstdlib>
+#include <filesystem>
 #include <optional>
 
 namespace gpuwatt::isolated {
@@ -28,13 +26,14 @@ TrustedLibraries keep_trusted(const std::vector<std::string>& candidates) {
   if (::geteuid() != 0) return {candidates};
   TrustedLibraries trusted;
   for (const auto& candidate : candidates) {
-    std::array<char, PATH_MAX> resolved{};
+    std::error_code missing;
+    const std::string resolved = std::filesystem::canonical(candidate, missing);
     if (candidate.find('/') == std::string::npos) {
       trusted.libraries.push_back(candidate);
-    } else if (::realpath(candidate.c_str(), resolved.data()) == nullptr) {
+    } else if (missing) {
       continue;
-    } else if (const auto weak = changeable_by_others(resolved.data()); !weak) {
-      trusted.libraries.emplace_back(resolved.data());  // A link on the way could change before the file is opened.
+    } else if (const auto weak = changeable_by_others(resolved); !weak) {
+      trusted.libraries.emplace_back(resolved);  // A link on the way could change before the file is opened.
     } else if (trusted.refusal.empty()) {
       trusted.refusal = fmt::format("{} was not loaded, since a user other than root can change {}", candidate, *weak);
     }

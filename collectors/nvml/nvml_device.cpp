@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "collectors/cap_range.hpp"
 #include "collectors/isolated/report.hpp"
 #include "collectors/nvml/nvml_sample.hpp"
 #include "collectors/processes.hpp"
-#include "common/files.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 
@@ -27,16 +27,12 @@ std::string text_from_nvml(const Call& call, Arguments... arguments) {
   return printable(text.data());
 }
 
-std::string why_no_cap(const Api& api, Handle card, const CollectorOptions& options) {
-  if (path_exists(options.dev_root + "/dxg")) {
-    return "Under WSL the power limit is set on the Windows side, with nvidia-smi.exe -pl as an administrator.";
-  }
+Reason why_no_cap(const Api& api, Handle card, const CollectorOptions& options) {
+  if (under_wsl(options.dev_root)) return why::cap_set_in_windows("with nvidia-smi.exe -pl as an administrator");
   const auto limit = read_limit(api, card);
-  if (!limit || !limit->max_watts) return "The NVIDIA driver offers no power limit for this card.";
-  if (limit->min_watts >= limit->max_watts)
-    return fmt::format("This card's limit is fixed at {} W.", *limit->max_watts);
-  if (!options.nvidia_caps) return "Caps on NVIDIA cards are off: set nvidia_caps = true in the configuration file.";
-  return {};
+  if (!limit || !limit->max_watts) return why::no_driver_cap();
+  if (auto refusal = range_refusal(*limit); !refusal.empty() || options.nvidia_caps) return refusal;
+  return why::nvidia_caps_off(why::add_setting("nvidia_caps = true", options.config_file));
 }
 
 class NvidiaDevice : public Device {
@@ -58,7 +54,7 @@ class NvidiaDevice : public Device {
     const auto sample = read_sample(api_, card_->handle);
     if (!sample) {
       publish_processes({}, now);
-      return {.state = GpuState::unresponsive, .trouble = sample.error().message()};
+      return {.state = GpuState::unresponsive, .trouble = sample.error().reason};
     }
     Reading reading{.sample = *sample};
     if (const auto cap = read_limit(api_, card_->handle)) reading.cap = *cap;
@@ -82,23 +78,20 @@ class NvidiaDevice : public Device {
   }
 
   Result<CapReading> read_cap(Wake wake) override {
-    if (wake == Wake::no && asleep()) return Error{Fault::unavailable, "the card is asleep"};
+    if (wake == Wake::no && asleep()) return Error{Fault::unavailable, why::card_asleep()};
     return read_limit(api_, card_->handle);
   }
 
   Result<CapReading> write_cap(int watts, Wake wake) override {
-    if (options_.read_only) return Error{Fault::read_only, "the daemon is read-only"};
+    if (options_.read_only) return Error{Fault::read_only, why::writes_turned_off()};
     if (!card_->gpu->cap_refusal.empty()) return Error{Fault::not_supported, card_->gpu->cap_refusal};
     auto range = read_cap(wake);
     if (!range) return range;
-    if (!range->max_watts) return Error{Fault::driver, "the driver does not give the range of the power limit"};
-    if (watts < 1 || watts < range->min_watts || watts > range->max_watts) {
-      return Error{Fault::out_of_range, fmt::format("{} W is outside this card's range of {} to {} W", watts,
-                                                    *range->min_watts, *range->max_watts)};
-    }
+    if (!range->max_watts) return Error{Fault::driver, why::driver_range_unknown()};
+    if (const auto fits = check_range(watts, *range, 0); !fits) return fits.error();
     if (const auto status = api_.set_limit_milliwatts(card_->handle, watts * 1000U)) {
       auto error = to_error(api_, status, "set the power limit");
-      if (status == kNoPermission) error.reason = error.message() + "; the driver wants root, with CAP_SYS_ADMIN";
+      if (status == kNoPermission) error.reason = why::nvml_needs_root(error.reason);
       return error;
     }
     paused_until_ = {};

@@ -1,11 +1,10 @@
 #include "collectors/nvml/nvml_sample.hpp"
 
-#include <fmt/format.h>
-
 #include <numeric>
 #include <vector>
 
 #include "protocol/sensors.hpp"
+#include "protocol/wording/cards.hpp"
 
 namespace gpuwatt::nvml {
 namespace {
@@ -171,18 +170,18 @@ void read_compute_ratios(const Api& api, Handle card, WallTime since, const Samp
 }
 
 Error to_error(const Api& api, Return status, std::string_view action) {
-  auto message = fmt::format("cannot {}: {}", action, api.describe(status));
+  auto reason = why::nvml_failed(action, api.describe(status));
   switch (status) {
     case kNotSupported:
     case kFunctionNotFound:
-      return {Fault::not_supported, std::move(message)};
+      return {Fault::not_supported, std::move(reason)};
     case kGpuIsLost:
     case kResetRequired:
     case kTimeout:
     case kNotReady:
-      return {Fault::unavailable, std::move(message)};
+      return {Fault::unavailable, std::move(reason)};
     default:
-      return {Fault::driver, std::move(message)};
+      return {Fault::driver, std::move(reason)};
   }
 }
 

@@ -9,8 +9,8 @@
 
 #include "collectors/amdgpu/collector.hpp"
 #include "collectors/amdgpu/discovery.hpp"
-#include "collectors/isolated/collector.hpp"
 #include "collectors/nvml/collector.hpp"
+#include "collectors/wsl/collector.hpp"
 #include "common/files.hpp"
 #include "common/format.hpp"
 #include "common/text.hpp"
@@ -20,27 +20,23 @@
 namespace gpuwatt::doctor {
 namespace {
 
-/// What to do about a cap_refusal.sentence(), by a phrase in it.
-constexpr std::pair<std::string_view, std::string_view> kCapFixes[] = {
-    {"may not write", "Nothing is wrong if the daemon runs as root: `sudo systemctl enable --now gpuwatt`."},
-    {"mounted read-only", "Run the daemon on the host, or start the container with `-v /sys:/sys`."},
-    {"no hwmon", "Remove any amdgpu.dpm=0 from the kernel's command line. A virtual function has no power management."},
-    {"virtual machine", "Set the cap on the host."},
-    {"Windows", "Set it there. gpuwatt still records what the card does."},
-    {"nvidia_caps", "Set that in /etc/gpuwatt/gpuwatt.toml, and give the service CAP_SYS_ADMIN."},
-    {"integrated", "Limit the processor's power instead, in the firmware setup or with a power profile."},
-    {"", "The driver and the card's firmware decide this. A newer kernel may offer a range."},
-};
+std::string cap_fix(const Reason& refusal) {
+  if (refusal.is(why::cap_needs_root))
+    return "Nothing is wrong if the daemon runs as root: `sudo systemctl enable --now gpuwatt`.";
+  if (refusal.is(why::cap_mounted_read_only))
+    return "Run the daemon on the host, or start the container with `-v /sys:/sys`.";
+  if (refusal.is(why::no_power_management))
+    return "Remove any amdgpu.dpm=0 from the kernel's command line. A virtual function has no power management.";
+  if (refusal.is(why::cap_locked_by_driver)) return "Set the cap on the host.";
+  if (refusal.is(why::cap_set_in_windows)) return "Set it there. gpuwatt still records what the card does.";
+  if (refusal.is(why::nvidia_caps_off)) return "Do that, and give the service CAP_SYS_ADMIN.";
+  if (refusal.is(why::no_integrated_cap))
+    return "Limit the processor's power instead, in the firmware setup or with a power profile.";
+  return "The driver and the card's firmware decide this. A newer kernel may offer a range.";
+}
 
 std::optional<Reading> read_with_timeout(const DetectedGpu& found) {
-  return ask_card([open = found.open] {
-    const auto device = open();
-    auto reading = device->read(Instant::now());
-    if (!reading.cap && reading.state == GpuState::active) {
-      if (const auto cap = device->read_cap(Wake::no)) reading.cap = *cap;
-    }
-    return reading;
-  });
+  return ask_card([open = found.open] { return read_with_cap(*open()); });
 }
 
 std::string card_summary(const Gpu& gpu, const Reading& reading) {
@@ -69,19 +65,18 @@ void report_clock_limit(Diagnosis& diagnosis, const Gpu& gpu, const Reading& rea
 
 void report_card(Diagnosis& diagnosis, const Gpu& gpu, const std::optional<Reading>& reading) {
   if (!reading || reading->state == GpuState::unresponsive || reading->state == GpuState::gone) {
-    diagnosis.add(Level::problem, "card_unresponsive",
-                  fmt::format("{}: {} does not answer{}", gpu.id, gpu.name, reading ? ": " + reading->trouble : ""),
-                  diagnosis.wsl ? "Run `wsl --shutdown` in Windows."
-                                : "`sudo dmesg` says what happened to it. A reboot brings it back.");
+    diagnosis.add(
+        Level::problem, "card_unresponsive",
+        fmt::format("{}: {} does not answer{}", gpu.id, gpu.name, reading ? ": " + reading->trouble.sentence() : ""),
+        diagnosis.wsl ? "Run `wsl --shutdown` in Windows."
+                      : "`sudo dmesg` says what happened to it. A reboot brings it back.");
     return;
   }
   diagnosis.ok("card", card_summary(gpu, *reading));
   report_clock_limit(diagnosis, gpu, *reading);
   if (gpu.cap_refusal.empty() || diagnosis.cappable_by_daemon.contains(gpu.id)) return;
-  const auto* fix = std::ranges::find_if(
-      kCapFixes, [&](const auto& entry) { return mentions(gpu.cap_refusal.sentence(), entry.first); });
   diagnosis.add(Level::note, "not_cappable", fmt::format("{} cannot be capped from here: {}", gpu.id, gpu.cap_refusal),
-                std::string(fix->second));
+                cap_fix(gpu.cap_refusal));
 }
 
 void check_collector(Diagnosis& diagnosis, Collector& collector) {
@@ -214,7 +209,7 @@ void check_default_card(Diagnosis& diagnosis) {
 void check_cards(Diagnosis& diagnosis) {
   diagnosis.section = "Cards";
   const auto nvml_failure = try_nvml(diagnosis.options);
-  check_collector(diagnosis, *(diagnosis.wsl ? make_isolated_collector(diagnosis.options, true, true)
+  check_collector(diagnosis, *(diagnosis.wsl ? make_wsl_collector(diagnosis.options, true, true)
                                              : make_amdgpu_collector(diagnosis.options)));
   if (nvml_failure.empty()) {
     check_collector(diagnosis, *make_nvml_collector(diagnosis.options, false));

@@ -13,7 +13,7 @@
 namespace gpuwatt::doctor {
 
 /// The report and the facts behind it. Each check adds to it, and later ones build on that.
-struct Diagnosis : Report {
+struct Diagnosis : Findings {
   std::string root;  ///< Put before /etc, /run and /mnt; empty unless a copy of a box's files is examined.
   CollectorOptions options;
   std::set<std::string> cappable_by_daemon;  ///< GPU ids. The daemon has rights and settings that this user lacks.

@@ -54,7 +54,7 @@ bool mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-Result<Report> diagnose(const Options& options, const Client& client) {
+Result<Findings> diagnose(const Options& options, const Client& client) {
   const auto python = options.python ? python_environment(*options.python) : std::string();
   if (!python) return python.error();
   for (const auto& folder : {options.root, options.sysfs_root}) {
@@ -78,7 +78,7 @@ Result<Report> diagnose(const Options& options, const Client& client) {
   check_variables(diagnosis);
   if (!python->empty()) check_python(diagnosis, *python);
   if (daemon_is_local) check_daemon(diagnosis, client);
-  return static_cast<const Report&>(diagnosis);
+  return static_cast<const Findings&>(diagnosis);
 }
 
 }  // namespace gpuwatt::doctor

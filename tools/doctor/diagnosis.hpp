@@ -27,7 +27,7 @@ struct Finding {
   GPUWATT_FIELDS(level, section, code, text, fix)
 };
 
-struct Report {
+struct Findings {
   bool wsl = false;
   bool container = false;
   std::vector<Finding> findings;
@@ -41,6 +41,6 @@ struct Options {
 };
 
 /// Runs every check. The daemon is asked only if it is on this machine.
-Result<Report> diagnose(const Options& options, const Client& client);
+Result<Findings> diagnose(const Options& options, const Client& client);
 
 }  // namespace gpuwatt::doctor

@@ -61,8 +61,8 @@ void check_wsl_idle_shutdown(Diagnosis& diagnosis) {
 void check_platform(Diagnosis& diagnosis) {
   diagnosis.section = "Platform";
   diagnosis.kernel = content_of(diagnosis.options.proc_root + "/sys/kernel/osrelease");
-  // A custom WSL kernel may lack the marker in its name.
-  diagnosis.wsl = path_exists(diagnosis.options.dev_root + "/dxg") || mentions(to_lower(diagnosis.kernel), "microsoft");
+  // The kernel's name also tells a WSL that has no GPU.
+  diagnosis.wsl = under_wsl(diagnosis.options.dev_root) || mentions(to_lower(diagnosis.kernel), "microsoft");
   diagnosis.container = in_container(diagnosis.root);
 
   if (diagnosis.kernel.ends_with("-Microsoft")) {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstdlib>
+#include <filesystem>
 
 #include "common/environment.hpp"
 #include "common/text.hpp"
@@ -57,9 +57,7 @@ void check_hiding_variables(Diagnosis& diagnosis) {
 
 void check_shim_on_path(Diagnosis& diagnosis) {
   const auto program = find_on_path("nvidia-smi");
-  std::array<char, PATH_MAX> target{};
-  if (::realpath(program.c_str(), target.data()) == nullptr || !std::string_view(target.data()).ends_with("/gpuwatt"))
-    return;
+  if (std::error_code missing; std::filesystem::canonical(program, missing).filename() != "gpuwatt") return;
   diagnosis.add(Level::note, "shim_on_path",
                 fmt::format("{} is gpuwatt's stand-in. Installers that find it choose CUDA builds", program),
                 "Take its folder off PATH before installing torch.");

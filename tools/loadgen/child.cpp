@@ -7,15 +7,12 @@
 #include <chrono>
 
 #include "collectors/isolated/child.hpp"
-#include "common/files.hpp"
 #include "protocol/codec.hpp"
 
 namespace gpuwatt::loadgen {
 namespace {
 
-void send_to_parent(const auto& message) {
-  if (!write_all(isolated::kChildChannel, dump_json(encode(message)))) ::_exit(1);
-}
+using isolated::send_to_parent;
 
 Status generate(const Runtime& runtime, const ChildTask& task, Progress progress) {
   if (task.device >= runtime.devices.size()) return Error{Fault::driver, "the runtime no longer sees the card"};
@@ -36,7 +33,7 @@ Status generate(const Runtime& runtime, const ChildTask& task, Progress progress
     progress.steady_seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
     progress.rounds_checked = generator.rounds_checked();
-    send_to_parent(progress);
+    send_to_parent(encode(progress));
     const auto batch = generator.run_batch();
     if (!batch) return batch.error();
     progress.work += *batch;
@@ -48,7 +45,7 @@ Status do_task(const ChildTask& task, const std::vector<std::string>& paths) {
   if (!runtime) return runtime.error();
   const GeneratorInfo info{runtime->name, runtime->path, runtime->compiler.path()};
   if (!task.workload.empty()) return generate(*runtime, task, {info});
-  send_to_parent(Inventory{info, runtime->version, runtime->devices});
+  send_to_parent(encode(Inventory{info, runtime->version, runtime->devices}));
   return {};
 }
 
@@ -63,7 +60,7 @@ std::optional<int> run_generator_child(int argc, char** argv) {
   }
   isolated::become_child("load");
   if (const auto done = do_task(decode<ChildTask>(*task), {argv + 3, argv + argc}); !done) {
-    send_to_parent(ChildFailure{done.error().message(), static_cast<int>(done.error().fault)});
+    send_to_parent(encode(ChildFailure{done.error().message(), static_cast<int>(done.error().fault)}));
   }
   ::_exit(0);  // A runtime's exit handlers may hang.
 }

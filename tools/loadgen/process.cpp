@@ -1,7 +1,6 @@
 #include "tools/loadgen/process.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <set>
@@ -19,31 +18,24 @@ using isolated::ChildProcess;
 constexpr Duration kWaitSlice = 100ms;
 constexpr Duration kExitTimeout = 4s;
 
-/// conda's HIP runtime needs a newer libstdc++ than most systems have.
-std::vector<std::string> environment_for(const RuntimeSource& source) {
-  std::vector<std::string> variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
-  const auto library = source.hip ? newer_cxx_library_beside(source.paths.front()) : "";
-  if (library.empty()) return variables;
-  std::erase_if(variables, [](const auto& variable) { return variable.starts_with("LD_PRELOAD="); });
-  variables.push_back(fmt::format("LD_PRELOAD={} {}", environment("LD_PRELOAD").value_or(""), library));
-  return variables;
-}
-
 Result<std::unique_ptr<ChildProcess>> start_child(const RuntimeSource& source, ChildTask task) {
   task.hip = source.hip;
   std::vector<std::string> arguments{"gpuwatt", std::string(kGeneratorChildFlag), dump_json(encode(task))};
   arguments.insert(arguments.end(), source.paths.begin(), source.paths.end());
-  return ChildProcess::start(std::move(arguments), environment_for(source));
+  std::vector<std::string> changes;
+  // conda's HIP runtime needs a newer libstdc++ than most systems have.
+  if (const auto library = source.hip ? newer_cxx_library_beside(source.paths.front()) : ""; !library.empty())
+    changes.push_back(fmt::format("LD_PRELOAD={} {}", environment("LD_PRELOAD").value_or(""), library));
+  return ChildProcess::start(std::move(arguments), changes);
 }
 
 /// It counts its waits and reads no clock, since a process that was stopped for a while has not hung.
 Result<Json> await_message(ChildProcess& child, const Deadline& deadline) {
   for (Duration waited{}; to_seconds(waited) < deadline.seconds; waited += kWaitSlice) {
     if (deadline.cancelled()) return Error{Fault::system, "interrupted"};
-    const auto text = child.receive_text(kWaitSlice);
-    if (!text) return Error{Fault::driver, "the generator's process ended: " + text.error().message()};
-    if (*text) return parse_json(**text);
+    const auto message = child.receive(kWaitSlice);
+    if (!message) return Error{Fault::driver, "the generator's process ended: " + message.error().message()};
+    if (*message) return **message;
   }
   return Error{Fault::driver, fmt::format("the GPU or its libraries finished nothing for {}, and look hung",
                                           format_duration(from_seconds(deadline.seconds)))};

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 
+#include "common/csv.hpp"
 #include "common/format.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
@@ -171,7 +172,7 @@ const QueryField kProcessQueryFields[] = {
 std::string unquoted_cell(std::string_view text) {
   std::string cell = printable(text);
   std::erase_if(cell, [](char letter) { return letter == ',' || letter == ';' || letter == '"'; });
-  return trim(cell).find_first_of("=+-@") == 0 ? "'" + cell : cell;
+  return inert_in_spreadsheet(cell);
 }
 
 }  // namespace

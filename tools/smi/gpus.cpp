@@ -87,11 +87,8 @@ Result<std::vector<GpuStatus>> GpuReader::read_hardware() {
 GpuStatus GpuReader::read_gpu(const DetectedGpu& found) {
   auto& open = devices_[found.gpu->id];
   if (!open.device || open.binding != found.binding) open = {found.binding, found.open()};
-  const auto reading = open.device->read(Instant::now());
-  auto cap = reading.cap.value_or(CapReading{});
-  if (!reading.cap && reading.state == GpuState::active) {
-    if (const auto read = open.device->read_cap(Wake::no)) cap = *read;
-  }
+  const Reading reading = read_with_cap(*open.device);
+  const auto cap = reading.cap.value_or(CapReading{});
   if (reading.state == GpuState::gone) open.device.reset();
   GpuStatus gpu{*found.gpu};
   gpu.state = reading.state;

@@ -22,7 +22,7 @@ namespace {
 
 using doctor::Level;
 
-Json findings_json(const doctor::Report& report) {
+Json findings_json(const doctor::Findings& report) {
   return {{"platform", report.wsl ? "wsl" : "native"},
           {"container", report.container},
           {"problems", report.count(Level::problem)},
@@ -30,7 +30,7 @@ Json findings_json(const doctor::Report& report) {
           {"findings", encode(report.findings)}};
 }
 
-std::string findings_view(const doctor::Report& report, const Output& output) {
+std::string findings_view(const doctor::Findings& report, const Output& output) {
   constexpr std::size_t kIndent = 11;
   constexpr std::array kLevelStyles{Style::good, Style::accent, Style::warning, Style::bad};
   const auto columns = std::max<std::size_t>(output.columns(), 40);

@@ -1,11 +1,15 @@
-#include "collectors/isolated/join.hpp"
+#include "collectors/wsl/join.hpp"
 
 #include <gtest/gtest.h>
 
 #include "common/units.hpp"
+#include "protocol/codec.hpp"
 
-namespace gpuwatt::isolated {
+namespace gpuwatt::wsl {
 namespace {
+
+using isolated::LibraryReport;
+using isolated::pci_address_or_none;
 
 using Ids = std::vector<std::string>;
 
@@ -76,21 +80,20 @@ TEST(Join, AnAdapterThatSaysNothingAppearsOnlyIfRocmClaimsIt) {
 }
 
 TEST(Report, SurvivesTheTripAndNamesCannotForgeLines) {
-  Report report{.library = "/lib/x.so",
-                .gpus = {with_vram({.name = "a=b", .compute_units = 64, .integrated = true}, 31.9), kXtx}};
-  EXPECT_EQ(decode(encode(report)), report);
+  LibraryReport report{.library = "/lib/x.so",
+                       .gpus = {with_vram({.name = "a=b", .compute_units = 64, .integrated = true}, 31.9), kXtx}};
+  EXPECT_EQ(decode<LibraryReport>(encode(report)), report);
   report.gpus[0].name = "x\npower_watts=100";
-  EXPECT_EQ(decode(encode(report)).gpus[0].sample.power_watts, std::nullopt);
+  EXPECT_EQ(decode<LibraryReport>(encode(report)).gpus[0].sample.power_watts, std::nullopt);
 }
 
 TEST(Report, DropsWhatNoGpuCouldGive) {
-  const auto report = decode(
-      "noise\npower_watts=5\ngpu=\npower_watts=4294967295\nbusy_percent=nan\nfan_rpm=-1\n"
-      "temperature_celsius.edge=65535\ncompute_units=1e30");
+  const auto report = decode<LibraryReport>(*parse_json(R"({"noise": 5, "gpus": [{"power_watts": 4294967295,
+      "busy_percent": "nan", "fan_rpm": -1, "temperature_celsius": {"edge": 65535}, "compute_units": 1e30}]})"));
   ASSERT_EQ(report.gpus.size(), 1U);
   EXPECT_EQ(report.gpus[0], ReportedGpu{});
   EXPECT_EQ(pci_address_or_none(0, ~0U, 0xffff, 0xffff), "");
 }
 
 }  // namespace
-}  // namespace gpuwatt::isolated
+}  // namespace gpuwatt::wsl

@@ -1,4 +1,4 @@
-#include "collectors/isolated/join.hpp"
+#include "collectors/wsl/join.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 #include "common/text.hpp"
 #include "protocol/sensors.hpp"
 
-namespace gpuwatt::isolated {
+namespace gpuwatt::wsl {
 namespace {
 
 /// "AMD Radeon(TM) 8060S Graphics" becomes "radeon-8060s-graphics".
@@ -138,4 +138,4 @@ MergedSample merge(const PerSource<Sample>& samples) {
   return merged;
 }
 
-}  // namespace gpuwatt::isolated
+}  // namespace gpuwatt::wsl

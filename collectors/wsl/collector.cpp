@@ -1,28 +1,27 @@
-#include "collectors/isolated/collector.hpp"
+#include "collectors/wsl/collector.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "collectors/hip/hip_runtime.hpp"
-#include "collectors/isolated/join.hpp"
 #include "collectors/isolated/supervisor.hpp"
+#include "collectors/wsl/join.hpp"
 #include "collectors/wsl/runtimes.hpp"
 #include "protocol/sensors.hpp"
 
 namespace gpuwatt {
-namespace isolated {
+namespace wsl {
 namespace {
+
+using isolated::RuntimeState;
+using isolated::Supervisor;
 
 /// The first scan waits this long for all the libraries to start. A slower one is added by a later scan.
 constexpr Duration kFirstScanTimeout = 5s;
 constexpr Duration kReadTimeout = 1s;
 /// One report covers all GPUs, and their threads ask at about the same moment.
 constexpr Duration kReportReuse = 40ms;
-
-constexpr const char* kWslCapRefusal =
-    "Under WSL the power limit is set on the Windows side, in AMD Software: Adrenalin Edition (Performance, Tuning).";
-constexpr const char* kHipCapRefusal = "The HIP runtime cannot set a power limit: use the amdgpu collector.";
 
 /// Libraries that cost something to keep loaded, each with the sensor for which it is kept where no other gives it.
 /// HIP may spin, and both turn the card's power saving off.
@@ -64,27 +63,27 @@ void add_sentence(std::string& text, const std::string& sentence) {
   text.append(text.empty() ? "" : " ").append(sentence);
 }
 
-class IsolatedDevice : public Device {
+class WslDevice : public Device {
  public:
-  IsolatedDevice(std::string id, Supervisors supervisors, std::string cap_refusal)
+  WslDevice(std::string id, Supervisors supervisors, Reason cap_refusal)
       : id_(std::move(id)), supervisors_(std::move(supervisors)), cap_refusal_(std::move(cap_refusal)) {}
 
   Reading read(Instant /*now*/) override {
     const auto states = fresh_states();
     const auto gpus = join_states(states);
     const auto gpu = std::ranges::find(gpus, id_, &JoinedGpu::id);
-    if (gpu == gpus.end()) return {.state = GpuState::gone, .trouble = "the driver no longer lists it"};
+    if (gpu == gpus.end()) return {.state = GpuState::gone, .trouble = why::card_unlisted()};
 
     const auto listed_by_live_source = [&](Source source) { return gpu->position[source] && states[source].up; };
     if (std::ranges::any_of(kSources, listed_by_live_source)) return {.sample = live_sample(*gpu, states).sample};
-    Reading reading{.state = GpuState::unresponsive};
+    std::vector<Reason> failures;
     for (const auto source : kSources) {
       if (!gpu->position[source]) continue;
       const auto& trouble = states[source].trouble;
-      add_sentence(reading.trouble, fmt::format("{}: {}.", supervisors_[source]->runtime().library,
-                                                trouble.empty() ? "it does not answer" : trouble));
+      failures.push_back(why::library_failed(supervisors_[source]->runtime().library,
+                                             trouble.empty() ? "it does not answer" : trouble));
     }
-    return reading;
+    return {.state = GpuState::unresponsive, .trouble = why::libraries_failed(failures)};
   }
 
   /// Only the libraries that give watts are asked: asking libdxcore would shorten the span of its average load.
@@ -119,21 +118,12 @@ class IsolatedDevice : public Device {
 
   const std::string id_;
   const Supervisors supervisors_;
-  const std::string cap_refusal_;
+  const Reason cap_refusal_;
 };
 
-bool same_description(const Gpu& a, const Gpu& b) {
-  const auto facts = [](const Gpu& gpu) {
-    return std::tie(gpu.model, gpu.name, gpu.collector, gpu.integrated, gpu.pci_address, gpu.uuid, gpu.architecture,
-                    gpu.driver_version, gpu.compute_units, gpu.runtime_index, gpu.has_sensor.values, gpu.sources);
-  };
-  return facts(a) == facts(b);
-}
-
-class IsolatedCollector : public Collector {
+class WslCollector : public Collector {
  public:
-  IsolatedCollector(CollectorOptions options, bool hip, bool wsl)
-      : options_(std::move(options)), hip_(hip), wsl_(wsl) {}
+  WslCollector(CollectorOptions options, bool hip, bool wsl) : options_(std::move(options)), hip_(hip), wsl_(wsl) {}
 
   std::string name() const override { return wsl_ ? (hip_ ? "hip+wsl" : "wsl") : "hip"; }
 
@@ -155,9 +145,9 @@ class IsolatedCollector : public Collector {
     for (const auto& gpu : gpus) {
       auto description = describe(gpu, states);
       auto& known = described_[gpu.id];
-      if (!known || !same_description(*known, description)) known = std::make_shared<Gpu>(std::move(description));
+      if (!known || *known != description) known = std::make_shared<Gpu>(std::move(description));
       scan.gpus.push_back({.gpu = known, .open = [id = gpu.id, supervisors = supervisors_, refusal = cap_refusal_] {
-                             return std::make_unique<IsolatedDevice>(id, supervisors, refusal);
+                             return std::make_unique<WslDevice>(id, supervisors, refusal);
                            }});
     }
     return scan;
@@ -165,8 +155,9 @@ class IsolatedCollector : public Collector {
 
  private:
   void start() {
-    under_wsl_ = wsl_ || path_exists(options_.dev_root + "/dxg");
-    cap_refusal_ = under_wsl_ ? kWslCapRefusal : kHipCapRefusal;
+    under_wsl_ = wsl_ || under_wsl(options_.dev_root);
+    cap_refusal_ = under_wsl_ ? why::cap_set_in_windows("in AMD Software: Adrenalin Edition (Performance, Tuning)")
+                              : why::cap_needs_amdgpu();
     if (hip_) supervisors_[kHip] = std::make_shared<Supervisor>(kHipRuntime, options_);
     if (wsl_) supervisors_[kDxcore] = std::make_shared<Supervisor>(kDxcoreRuntime, options_);
     if (wsl_) supervisors_[kAmdsmi] = std::make_shared<Supervisor>(kAmdsmiRuntime, options_);
@@ -231,16 +222,16 @@ class IsolatedCollector : public Collector {
   const bool hip_;
   const bool wsl_;
   bool under_wsl_ = false;
-  std::string cap_refusal_;
+  Reason cap_refusal_;
   Supervisors supervisors_;
   std::map<std::string, std::shared_ptr<const Gpu>> described_;
 };
 
 }  // namespace
-}  // namespace isolated
+}  // namespace wsl
 
-std::shared_ptr<Collector> make_isolated_collector(const CollectorOptions& options, bool hip, bool wsl) {
-  return std::make_shared<isolated::IsolatedCollector>(options, hip, wsl);
+std::shared_ptr<Collector> make_wsl_collector(const CollectorOptions& options, bool hip, bool wsl) {
+  return std::make_shared<wsl::WslCollector>(options, hip, wsl);
 }
 
 }  // namespace gpuwatt

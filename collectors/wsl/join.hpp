@@ -10,7 +10,9 @@
 
 #include "collectors/isolated/report.hpp"
 
-namespace gpuwatt::isolated {
+namespace gpuwatt::wsl {
+
+using isolated::ReportedGpu;
 
 /// The first that lists a GPU decides its id. libdxcore comes first because the others cannot work without it.
 enum Source : std::uint8_t { kDxcore, kHip, kRocdxg, kAmdsmi };
@@ -37,4 +39,4 @@ struct MergedSample {
 /// Takes each sensor from the best source that has it.
 MergedSample merge(const PerSource<Sample>& samples);
 
-}  // namespace gpuwatt::isolated
+}  // namespace gpuwatt::wsl
