@@ -79,7 +79,6 @@ struct DetectedGpu {
   /// Set if the Device uses only descriptors that it opens itself. Its thread then gets a descriptor table of its own.
   bool private_descriptors = false;
   std::vector<Process> processes;
-  bool sees_all_processes = true;  ///< False where others may use the card unseen, as Windows' programs do.
 };
 
 struct ScanResult {

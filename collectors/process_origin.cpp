@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
+#include <utility>
 
 #include "collectors/procfs.hpp"
 #include "common/files.hpp"
@@ -28,12 +30,17 @@ constexpr std::array kSessionUnits{"user@*",        "session-*",      "init.scop
                                    "ssh@*",         "sshd@*",         "*getty@*",          "cron.service",
                                    "crond.service", "slurmd.service", "*slurmstepd.scope", "tailscaled.service"};
 
+/// What stands before and after the name: LXC and Incus, systemd-nspawn, and Apptainer where it sets limits.
+constexpr auto kNamedContainers = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"lxc.payload.", ""}, {"machine-", ".scope"}, {"systemd-nspawn@", ".service"}, {"apptainer-", ".scope"},
+     {"singularity-", ".scope"}});
+
 bool made_of(std::string_view text, std::string_view characters) {
   return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
 }
 
 /// ".../slurmstepd.scope/job_4242/step_0" or, in version 1, "/slurm/uid_1000/job_4242/step_0".
-/// Since 26.05 the path has another id, such as "s5K1KKYAYG5D00", and only the step's parent may tell the number.
+/// Since 26.05 the path has another id, such as "s5K1KKYAYG5D00", and only the step's daemon tells the number.
 std::string slurm_job_in(const CgroupPath& path) {
   bool in_slurm = false;
   for (const auto part : path) {
@@ -60,11 +67,18 @@ std::string pod_in(const CgroupPath& path) {
   return {};
 }
 
-/// "docker-ID.scope", "libpod-ID.scope", "/docker/ID" and their like, or "lxc.payload.NAME".
+/// "docker-ID.scope", "libpod-ID.scope", "/docker/ID" and their like, "/lxc/NAME", or one of kNamedContainers.
 std::string container_in(const CgroupPath& path) {
-  constexpr std::string_view kLxc = "lxc.payload.";
+  std::string_view above;
   for (const auto part : path) {
-    if (part.starts_with(kLxc)) return fmt::format("container:{}", part.substr(kLxc.size()));
+    if (const auto parent = std::exchange(above, part); !part.empty() && (parent == "lxc" || parent == "lxc.payload"))
+      return fmt::format("container:{}", part);
+    for (const auto& [start, end] : kNamedContainers) {
+      if (part.size() <= start.size() + end.size() || !part.starts_with(start) || !part.ends_with(end)) continue;
+      std::string name(part.substr(start.size(), part.size() - start.size() - end.size()));
+      boost::replace_all(name, "\\x2d", "-");  // As systemd writes it.
+      if (!name.starts_with("qemu-")) return "container:" + name;
+    }
     const auto name = part.substr(0, part.find('.'));
     const auto id = name.substr(name.find_last_of("-:") + 1);
     if (id.size() == 64 && made_of(id, kHexDigits)) return fmt::format("container:{}", id.substr(0, 12));
@@ -81,9 +95,9 @@ std::string unit_in(const CgroupPath& path) {
   return std::ranges::any_of(kSessionUnits, matches) ? "" : "unit:" + unit;
 }
 
-std::string job_of_process(const std::string& folder) {
-  const auto text = read_file(folder + "/cgroup");
-  return text ? job_in_cgroup(*text) : "";
+std::string cgroup_of(const std::string& folder) {
+  auto text = read_file(folder + "/cgroup");
+  return text ? *std::move(text) : "";
 }
 
 /// The kubelet names each pod's log folder NAMESPACE_NAME_UID, and neither name can hold an underscore.
@@ -108,6 +122,17 @@ std::string slurm_job_of_step_daemon(const std::string& folder) {
   return id.empty() ? "" : "slurm:" + id;
 }
 
+/// A step's daemon sits in ".../step_0/slurm". It is no ancestor of a process that has detached, or that was adopted.
+std::string slurm_job_of_step(const CollectorOptions& options, std::string_view cgroup) {
+  const auto path = find_value(cgroup, "0:", ':');
+  const auto step = path.substr(0, path.find('/', path.find("/step_") + 1));
+  const std::string pids = read_text(fmt::format("{}/fs/cgroup{}/slurm/cgroup.procs", options.sysfs_root, step));
+  for (const auto pid : split(pids, '\n')) {
+    if (auto job = slurm_job_of_step_daemon(fmt::format("{}/{}", options.proc_root, pid)); !job.empty()) return job;
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string job_in_cgroup(std::string_view text) {
@@ -125,8 +150,11 @@ std::string job_in_cgroup(std::string_view text) {
 }
 
 ProcessOrigin origin_of(const CollectorOptions& options, int pid) {
-  ProcessOrigin origin{job_of_process(fmt::format("{}/{}", options.proc_root, pid))};
-  if (origin.job == job_of_process(options.proc_root + "/self")) origin.job.clear();
+  const std::string cgroup = cgroup_of(fmt::format("{}/{}", options.proc_root, pid));
+  ProcessOrigin origin{job_in_cgroup(cgroup)};
+  if (origin.job == job_in_cgroup(cgroup_of(options.proc_root + "/self"))) origin.job.clear();
+  if (auto job = origin.job.starts_with("slurm:s") ? slurm_job_of_step(options, cgroup) : ""; !job.empty())
+    origin.job = std::move(job);
   if (origin.job.starts_with("pod:")) origin.job = named_pod(origin.job, options.pod_log_dir);
   const auto has_slurm_number = [&] { return origin.job.starts_with("slurm:") && !origin.job.starts_with("slurm:s"); };
   for (int depth = 0; depth < kMaxAncestors && pid > 0 && !has_slurm_number(); ++depth) {
@@ -137,6 +165,18 @@ ProcessOrigin origin_of(const CollectorOptions& options, int pid) {
     pid = static_cast<int>(status_number(folder, "PPid").value_or(0));
   }
   return origin;
+}
+
+std::optional<std::int64_t> user_of(const std::string& folder) {
+  constexpr std::int64_t kMaxOrdinaryId = 65535;
+  constexpr std::string_view kManager = "/user@";
+  const auto id = status_number(folder, "Uid");
+  if (id <= kMaxOrdinaryId) return id;
+  const std::string cgroup = cgroup_of(folder);
+  const auto manager = cgroup.find(kManager);
+  if (manager == std::string::npos || !job_in_cgroup(cgroup).starts_with("container:")) return id;
+  const auto owner = std::string_view(cgroup).substr(manager + kManager.size());
+  return parse_integer(owner.substr(0, owner.find('.'))).value_or(*id);
 }
 
 }  // namespace gpuwatt

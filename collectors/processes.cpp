@@ -73,7 +73,7 @@ void ProcessNames::start_lookups(Holder& holder, const std::string& folder) {
   holder.lookup = run_detached([root = options_.proc_root, pid] { return describe_program(root, pid); });
   if (!holder.stat.thread_name.empty()) return;
   holder.process.origin = origin_of(options_, pid);
-  holder.user_id = status_number(folder, "Uid");
+  holder.user_id = user_of(folder);
   if (const auto id = holder.user_id; id && !users_[*id].lookup.valid()) {
     users_[*id].lookup = run_detached([id] { return user_name(static_cast<uid_t>(*id)); });
   }

@@ -62,6 +62,9 @@ ProcessStat parse_stat(std::string_view text) {
   };
   ProcessStat stat{printable(text.substr(open + 1, close - open - 1)), {}, field(22).value_or(0)};
   if (const auto user = field(14), system = field(15); user && system) stat.cpu_ticks = *user + *system;
+  constexpr std::int64_t kForkedFlag = 0x40;  // PF_FORKNOEXEC
+  stat.parent = static_cast<int>(field(4).value_or(0));
+  stat.only_forked = (field(9).value_or(0) & kForkedFlag) != 0;
   return stat;
 }
 

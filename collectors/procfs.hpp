@@ -34,6 +34,8 @@ struct ProcessStat {
   std::string thread_name;  ///< The main thread's, which a process may change, cut at 15 bytes.
   std::optional<std::int64_t> cpu_ticks;
   std::int64_t start_ticks = 0;  ///< Tells it from an earlier process with the same pid.
+  int parent = 0;
+  bool only_forked = false;  ///< It has started no program since its fork.
 };
 
 ProcessStat parse_stat(std::string_view text);

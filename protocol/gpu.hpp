@@ -64,10 +64,16 @@ struct Gpu {
   std::map<std::string, std::string> sources;  ///< Sample field to library, where several feed one GPU.
   Reason cap_refusal;                          ///< Why no cap can be set; empty if one can.
   ClockSupport clock;
+  Reason power_advice;  ///< How to get watts from a card that gives none; empty if it does, or there is no way.
+  Reason unseen;        ///< Why programs may use the card without being listed; empty if none can.
 
   bool operator==(const Gpu&) const = default;
-  GPUWATT_FIELDS(id, name, vendor, collector, integrated, simulated, model, pci_address, uuid, architecture,
-                 driver_version, compute_units, runtime_index, critical_celsius, sources)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(id, name, vendor, collector, integrated, simulated, model, pci_address, uuid, architecture,
+                         driver_version, compute_units, runtime_index, critical_celsius, sources)
+    field(ReasonKeys{"power_advice", "power_advice_why", true}, self.power_advice);
+    field(ReasonKeys{"unseen", "unseen_why", true}, self.unseen);
+  }
 };
 
 /// Each number here has a row in protocol/sensors.hpp, but for the counter.

@@ -15,6 +15,10 @@
 namespace gpuwatt::amdgpu {
 namespace {
 
+constexpr const char* kTopologyRefused =
+    "a device cgroup keeps gpuwatt from KFD's list of GPUs, so their architecture and ROCm's numbers for them are "
+    "unknown; allow it /dev/dri, or run its container as privileged";
+
 /// An amdgpu card as it was last described.
 struct TrackedCard {
   std::shared_ptr<const CardPaths> card;
@@ -48,25 +52,27 @@ std::string card_name(const CardPaths& card) {
   return name.empty() ? "AMD GPU " + card.pci.model : name;
 }
 
-void add_kfd_facts(Gpu& gpu, const std::vector<KfdNode>& nodes) {
+void add_kfd_facts(Gpu& gpu, const KfdTopology& topology) {
   gpu.architecture.clear();
   gpu.compute_units = gpu.runtime_index = std::nullopt;
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    const KfdNode& node = nodes[index];
+  for (std::size_t index = 0; index < topology.nodes.size(); ++index) {
+    const KfdNode& node = topology.nodes[index];
     if (node.pci_address != gpu.pci_address) continue;
     gpu.architecture = node.architecture;
-    if (!gpu.runtime_index) gpu.runtime_index = static_cast<int>(index);
+    if (!gpu.runtime_index && !topology.refused) gpu.runtime_index = static_cast<int>(index);
     if (node.compute_units) gpu.compute_units = gpu.compute_units.value_or(0) + *node.compute_units;
   }
 }
 
-void publish(TrackedCard& known, bool described_anew) {
+void publish(TrackedCard& known, bool described_anew, bool has_unseen_holders) {
   Reason refusal = known.shared->cap_refusal();
   // The card's own reason comes first, since more privilege would not help against it.
   if (refusal.empty()) refusal = known.described.cap_refusal;
-  if (!described_anew && refusal == known.published->cap_refusal) return;
+  Reason unseen = has_unseen_holders ? why::processes_unreadable() : Reason();
+  if (!described_anew && refusal == known.published->cap_refusal && unseen == known.published->unseen) return;
   Gpu gpu = known.described;
   gpu.cap_refusal = std::move(refusal);
+  gpu.unseen = std::move(unseen);
   if (known.published && *known.published == gpu) return;
   known.published = std::make_shared<const Gpu>(std::move(gpu));
 }
@@ -88,14 +94,14 @@ class AmdgpuCollector final : public Collector {
     }
     if (cards.empty()) return {.note = why_no_card()};
     if (probed) {
-      kfd_nodes_ = read_kfd_nodes(options_->sysfs_root);
-      for (const auto& [address, known] : cards) add_kfd_facts(known->described, kfd_nodes_);
+      kfd_ = read_kfd_topology(options_->sysfs_root);
+      for (const auto& [address, known] : cards) add_kfd_facts(known->described, kfd_);
     }
 
     auto processes = find_processes(cards, now.uptime);
-    ScanResult scan;
+    ScanResult scan{.note = kfd_.refused ? kTopologyRefused : ""};
     for (const auto& [address, known] : cards) {
-      publish(*known, probed);
+      publish(*known, probed, processes_.has_unseen_holders(address));
       auto open = [card = known->card, options = options_, shared = known->shared] {
         return make_device(*card, *options, shared);
       };
@@ -170,7 +176,10 @@ class AmdgpuCollector final : public Collector {
   std::map<std::string, std::vector<Process>> find_processes(const std::map<std::string, TrackedCard*>& cards,
                                                              Duration uptime) {
     if (options_->simulated) return {};
-    const auto kfd_usage = read_kfd_usage(options_->sysfs_root, kfd_nodes_);
+    auto kfd_usage = read_kfd_usage(options_->sysfs_root, kfd_);
+    for (KfdUsage& usage : kfd_usage) {
+      if (usage.pci_address.empty() && cards.size() == 1) usage.pci_address = cards.begin()->first;
+    }
     ProcessTable::MemoryByCard memory;
     for (const auto& card : cards) {
       const auto is_here = [&](const KfdUsage& usage) { return usage.pci_address == card.first; };
@@ -192,7 +201,7 @@ class AmdgpuCollector final : public Collector {
   std::string drm_folder_;
   std::optional<FolderWatch> drm_watch_;
   std::map<std::string, DrmEntry> entries_;
-  std::vector<KfdNode> kfd_nodes_;
+  KfdTopology kfd_;
   ProcessTable processes_;
 };
 

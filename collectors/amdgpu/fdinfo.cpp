@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <set>
 
 #include "collectors/amdgpu/sysfs.hpp"
@@ -63,7 +64,9 @@ DrmSearch find_drm_descriptors(const std::string& proc_root) {
   DrmSearch search;
   std::set<std::string> clients;
   for (const int pid : list_numbers(proc_root)) {
+    errno = 0;
     const auto numbers = list_numbers(fmt::format("{}/{}/fdinfo", proc_root, pid));
+    search.refused |= numbers.empty() && (errno == EACCES || errno == EPERM);
     search.steps += 1 + static_cast<int>(numbers.size());
     for (const int number : numbers) {
       const DrmDescriptor descriptor{pid, number};

@@ -3,12 +3,39 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <limits>
 
 #include "collectors/amdgpu/sysfs.hpp"
 #include "common/text.hpp"
 
 namespace gpuwatt::amdgpu {
+namespace {
+
+/// Adds what one context of a process holds, and returns whether that is anything.
+bool read_context(const std::string& folder, int pid, const KfdTopology& topology, std::vector<KfdUsage>& usage) {
+  constexpr std::int64_t kMaxBytes = std::int64_t{1} << 50;
+  constexpr std::string_view kPrefix = "vram_";
+  bool holds = false;
+  const auto read = [&](std::string_view gpu_id, const std::string& address) {
+    const auto text = read_text(fmt::format("{}/{}{}", folder, kPrefix, gpu_id));
+    if (text.empty()) return;
+    // The driver's count can run below zero, which shows as a huge number.
+    const auto bytes = parse_integer(text).value_or(0);
+    usage.push_back({address, pid, bytes > 0 && bytes < kMaxBytes ? bytes : 0});
+    holds |= usage.back().vram_bytes > 0;
+  };
+  for (const KfdNode& node : topology.nodes) read(node.gpu_id, node.pci_address);
+  if (!topology.refused) return holds;
+  for (const std::string& name : list_folder(folder)) {
+    if (!name.starts_with(kPrefix)) continue;
+    const auto gpu_id = name.substr(kPrefix.size());
+    if (std::ranges::count(topology.nodes, gpu_id, &KfdNode::gpu_id) == 0) read(gpu_id, "");
+  }
+  return holds;
+}
+
+}  // namespace
 
 std::optional<KfdNode> parse_kfd_node(std::string_view properties) {
   const auto property = [&](std::string_view name) {
@@ -31,32 +58,32 @@ std::optional<KfdNode> parse_kfd_node(std::string_view properties) {
   return node;
 }
 
-std::vector<KfdNode> read_kfd_nodes(const std::string& sysfs_root) {
+KfdTopology read_kfd_topology(const std::string& sysfs_root) {
   const std::string folder = sysfs_root + "/class/kfd/kfd/topology/nodes";
-  std::vector<KfdNode> nodes;
+  KfdTopology topology;
   for (const int number : list_numbers(folder)) {
-    auto node = parse_kfd_node(read_text(fmt::format("{}/{}/properties", folder, number)));
+    const std::string properties = read_text(fmt::format("{}/{}/properties", folder, number));
+    topology.refused |= properties.empty() && errno == EPERM;
+    auto node = parse_kfd_node(properties);
     if (!node) continue;
     node->gpu_id = read_text(fmt::format("{}/{}/gpu_id", folder, number));
     // A partition's number stands where the PCI function would.
     if (!path_exists(sysfs_root + "/bus/pci/devices/" + node->pci_address + "/drm")) node->pci_address.back() = '0';
-    nodes.push_back(std::move(*node));
+    topology.nodes.push_back(std::move(*node));
   }
-  return nodes;
+  return topology;
 }
 
-std::vector<KfdUsage> read_kfd_usage(const std::string& sysfs_root, const std::vector<KfdNode>& nodes) {
-  constexpr std::int64_t kMaxBytes = std::int64_t{1} << 50;
-  const std::string folder = sysfs_root + "/class/kfd/kfd/proc";
+std::vector<KfdUsage> read_kfd_usage(const std::string& sysfs_root, const KfdTopology& topology) {
+  const std::string processes = sysfs_root + "/class/kfd/kfd/proc";
   std::vector<KfdUsage> usage;
-  if (nodes.empty()) return usage;
-  for (const int pid : list_numbers(folder)) {
-    for (const KfdNode& node : nodes) {
-      const auto text = read_text(fmt::format("{}/{}/vram_{}", folder, pid, node.gpu_id));
-      if (text.empty()) continue;
-      // The driver's count can run below zero, which shows as a huge number.
-      const auto bytes = parse_integer(text).value_or(0);
-      usage.push_back({node.pci_address, pid, bytes > 0 && bytes < kMaxBytes ? bytes : 0});
+  if (topology.nodes.empty() && !topology.refused) return usage;
+  for (const int pid : list_numbers(processes)) {
+    const std::string folder = fmt::format("{}/{}", processes, pid);
+    if (read_context(folder, pid, topology, usage)) continue;
+    // A virtual machine's monitor keeps its guests' memory in secondary contexts.
+    for (const std::string& name : list_folder(folder)) {
+      if (name.starts_with("context_")) read_context(fmt::format("{}/{}", folder, name), pid, topology, usage);
     }
   }
   return usage;

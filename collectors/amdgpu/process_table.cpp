@@ -1,6 +1,7 @@
 #include "collectors/amdgpu/process_table.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "common/units.hpp"
 
@@ -16,18 +17,20 @@ constexpr Duration kMaxRoutineGap = 5min;
 constexpr std::int64_t kGrowthWorthSearchBytes = 16 * kMebibyte;
 // Runtimes open every card in order to list it, which costs a few pages on each.
 constexpr std::int64_t kMinDrmClientBytes = 256 * kKibibyte;
+constexpr std::int64_t kMaxDriverBytes = 512 * kMebibyte;  // What the driver itself may hold.
 
 }  // namespace
 
 std::map<std::string, std::vector<Process>> ProcessTable::update(const std::vector<KfdUsage>& kfd_usage,
                                                                  const MemoryByCard& memory, Duration uptime) {
   HeldByProcess held = read_held(kfd_usage, memory, uptime);
-  const bool grew = unexplained_grew(unexplained(held, memory));
+  unexplained_ = unexplained(held, memory);
+  const bool grew = unexplained_grew(unexplained_);
   if (uptime >= latest_search_ || (grew && uptime >= earliest_search_)) {
     if (!grew) search_gap_ = {};
     search(uptime);
     held = read_held(kfd_usage, memory, uptime);
-    min_unexplained_ = unexplained(held, memory);
+    min_unexplained_ = unexplained_ = unexplained(held, memory);
   }
 
   names_.start_scan(uptime);
@@ -44,10 +47,17 @@ std::map<std::string, std::vector<Process>> ProcessTable::update(const std::vect
   return processes;
 }
 
+bool ProcessTable::has_unseen_holders(const std::string& address) const {
+  const auto bytes = unexplained_.find(address);
+  return search_refused_ && bytes != unexplained_.end() && bytes->second > kMaxDriverBytes;
+}
+
 ProcessTable::HeldByProcess ProcessTable::read_held(const std::vector<KfdUsage>& kfd_usage, const MemoryByCard& memory,
                                                     Duration uptime) {
   HeldByProcess held;
+  std::set<int> on_unknown_card;  // DRM says which.
   for (const KfdUsage& usage : kfd_usage) {
+    if (usage.pci_address.empty() && usage.vram_bytes > 0) on_unknown_card.insert(usage.pid);
     const auto card = memory.find(usage.pci_address);
     if (card == memory.end() || usage.vram_bytes == 0) continue;
     // KFD counts what ROCm asked for as VRAM, wherever the driver put it.
@@ -74,7 +84,7 @@ ProcessTable::HeldByProcess ProcessTable::read_held(const std::vector<KfdUsage>&
       if (total(bytes) < kMinDrmClientBytes) continue;
       Held& both = held[address][pid];
       const Held larger = std::ranges::max(bytes, both, {}, total);
-      both = {larger.vram_bytes, larger.gtt_bytes, both.computes, bytes.engine_ratio};
+      both = {larger.vram_bytes, larger.gtt_bytes, both.computes || on_unknown_card.contains(pid), bytes.engine_ratio};
     }
   }
   return held;
@@ -111,7 +121,8 @@ bool ProcessTable::unexplained_grew(const BytesByCard& now_unexplained) {
 }
 
 void ProcessTable::search(Duration uptime) {
-  auto [found, steps] = find_drm_descriptors(proc_root_);
+  auto [found, steps, refused] = find_drm_descriptors(proc_root_);
+  search_refused_ = refused;
   // Memory that stays unexplained, such as that of a process which this user may not see, makes searches rarer.
   const Duration gap = found == descriptors_ ? 2 * search_gap_ : Duration{};
   search_gap_ = std::clamp(gap, kMinSearchGap, kMaxSearchGap);

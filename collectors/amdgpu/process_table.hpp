@@ -26,6 +26,9 @@ class ProcessTable {
   std::map<std::string, std::vector<Process>> update(const std::vector<KfdUsage>& kfd_usage, const MemoryByCard& memory,
                                                      Duration uptime);
 
+  /// Whether the card has much memory that no listed process holds, while some processes may not be looked at.
+  bool has_unseen_holders(const std::string& address) const;
+
  private:
   struct Held {
     std::int64_t vram_bytes = 0;
@@ -53,6 +56,8 @@ class ProcessTable {
   ProcessNames names_;
   std::vector<DrmDescriptor> descriptors_;
   std::map<DrmDescriptor, EngineTime> engine_times_;
+  bool search_refused_ = false;
+  BytesByCard unexplained_;
   BytesByCard min_unexplained_;  ///< Since the last search.
   Duration earliest_search_ = Duration::min();
   Duration latest_search_ = Duration::min();

@@ -9,6 +9,7 @@
 #include "collectors/isolated/report.hpp"
 #include "collectors/nvml/nvml_sample.hpp"
 #include "collectors/processes.hpp"
+#include "collectors/wsl/holders.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 
@@ -41,7 +42,9 @@ class NvidiaDevice : public Device {
       : card_(std::move(card)),
         api_(*card_->api),
         options_(std::move(options)),
-        power_folder_(fmt::format("{}/bus/pci/devices/{}/power/", options_.sysfs_root, card_->gpu->pci_address)) {}
+        power_folder_(fmt::format("{}/bus/pci/devices/{}/power/", options_.sysfs_root, card_->gpu->pci_address)) {
+    if (under_wsl(options_.dev_root)) dxg_holders_.emplace(options_);
+  }
 
   Reading read(Instant now) override {
     if (asleep()) {
@@ -60,10 +63,7 @@ class NvidiaDevice : public Device {
     if (const auto cap = read_limit(api_, card_->handle)) reading.cap = *cap;
     if (now.uptime >= next_process_list_) {
       next_process_list_ = now.uptime + kProcessListInterval - options_.interval / 2;
-      auto processes = read_processes(api_, card_->handle);
-      read_compute_ratios(api_, card_->handle, now.wall - std::max(kProcessListInterval, options_.interval), *sample,
-                          processes);
-      publish_processes(processes, now);
+      publish_processes(list_processes(*sample, now), now);
     }
     if (sample->busy_percent == 0 && !holds_work() && may_sleep()) paused_until_ = now.uptime + kNvidiaIdlePause;
     return reading;
@@ -114,6 +114,19 @@ class NvidiaDevice : public Device {
     return std::ranges::any_of(processes_, [](const Process& process) { return process.vram_bytes > 200 * kMebibyte; });
   }
 
+  std::map<int, Process> list_processes(const Sample& sample, Instant now) {
+    std::map<int, Process> processes;
+    if (dxg_holders_) {  // Under WSL, NVML's list cannot be relied on.
+      for (const int pid : dxg_holders_->pids(now.uptime, sample.vram_used_bytes.value_or(0)))
+        processes[pid].computes = true;
+      return processes;
+    }
+    processes = read_processes(api_, card_->handle);
+    const WallTime since = now.wall - std::max(kProcessListInterval, options_.interval);
+    read_compute_ratios(api_, card_->handle, since, sample, processes);
+    return processes;
+  }
+
   void publish_processes(const std::map<int, Process>& listed, Instant now) {
     names_.start_scan(now.uptime);
     std::vector<Process> processes;
@@ -133,6 +146,7 @@ class NvidiaDevice : public Device {
   const CollectorOptions options_;
   const std::string power_folder_;
   ProcessNames names_{options_};
+  std::optional<wsl::DxgHolders> dxg_holders_;
   std::vector<Process> processes_;
   Duration next_process_list_{};
   Duration paused_until_{};
@@ -154,6 +168,7 @@ Result<std::shared_ptr<NvmlGpu>> identify_card(const std::shared_ptr<const Api>&
           .driver_version = text_from_nvml(api->driver_version),
           .runtime_index = index,
           .cap_refusal = why_no_cap(*api, card->handle, options)};
+  if (under_wsl(options.dev_root)) gpu.unseen = why::windows_programs_unseen();
   if (PciInfo pci{}; api->pci_info(card->handle, &pci) == kSuccess) {
     gpu.model = fmt::format("{:04x}:{:04x}", pci.vendor_id, pci.device_id);
     // Only the text has the function number.

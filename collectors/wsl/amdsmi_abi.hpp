@@ -15,7 +15,7 @@ inline constexpr std::uint64_t kInitAmdGpus = 2;
 inline constexpr int kCurrentTemperature = 0;  ///< Its sensors are numbered as ThermalSensor is.
 inline constexpr int kCoreClock = 0;
 inline constexpr int kMemoryClock = 4;
-inline constexpr double kMaxFanSpeed = 255;
+inline constexpr std::uint64_t kMaxFanSpeed = 255;  ///< Unless the library says otherwise: ROCm's own has 100.
 
 struct PciAddress {  // amdsmi_bdf_t
   std::uint64_t function : 3;

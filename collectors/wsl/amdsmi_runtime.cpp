@@ -46,6 +46,7 @@ class AmdsmiProbe : public Probe {
     binder.optional("amdsmi_get_temp_metric", get_temperature_);
     binder.optional("amdsmi_get_clock_info", get_clock_);
     binder.optional("amdsmi_get_gpu_fan_speed", get_fan_);
+    binder.library().bind("amdsmi_get_gpu_fan_speed_max", get_max_fan_);  // Nothing is missing without it.
     binder.optional("amdsmi_get_gpu_vram_usage", get_vram_);
   }
 
@@ -85,7 +86,8 @@ class AmdsmiProbe : public Probe {
     sample.core_clock_mhz = mhz(smi::kCoreClock);
     sample.memory_clock_mhz = mhz(smi::kMemoryClock);
     if (const auto speed = ask_amdsmi<std::int64_t>(get_fan_, gpu, 0U)) {
-      sample.fan_percent = std::round(100 * static_cast<double>(*speed) / smi::kMaxFanSpeed);
+      const auto most = ask_amdsmi<std::uint64_t>(get_max_fan_, gpu, 0U).value_or(smi::kMaxFanSpeed);
+      if (most > 0) sample.fan_percent = std::round(100 * static_cast<double>(*speed) / static_cast<double>(most));
     }
     if (const auto vram = ask_amdsmi<smi::VramUsage>(get_vram_, gpu)) {
       set_vram(sample, static_cast<double>(vram->used_mebibytes) * kMebibyte,
@@ -119,6 +121,7 @@ class AmdsmiProbe : public Probe {
   int (*get_temperature_)(smi::Handle, int sensor, int metric, std::int64_t* celsius) = nullptr;
   int (*get_clock_)(smi::Handle, int clock, smi::ClockInfo*) = nullptr;
   int (*get_fan_)(smi::Handle, std::uint32_t fan, std::int64_t* speed) = nullptr;
+  int (*get_max_fan_)(smi::Handle, std::uint32_t fan, std::uint64_t* speed) = nullptr;
   int (*get_vram_)(smi::Handle, smi::VramUsage*) = nullptr;
   std::vector<smi::Handle> gpus_;
 };

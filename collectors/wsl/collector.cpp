@@ -6,6 +6,8 @@
 
 #include "collectors/hip/hip_runtime.hpp"
 #include "collectors/isolated/supervisor.hpp"
+#include "collectors/processes.hpp"
+#include "collectors/wsl/holders.hpp"
 #include "collectors/wsl/join.hpp"
 #include "collectors/wsl/runtimes.hpp"
 #include "protocol/sensors.hpp"
@@ -57,6 +59,13 @@ bool others_give(const Sensor& sensor, Source source, const std::vector<JoinedGp
     return is_given(gpu) || (states[source].settled && !gpu.position[source]);
   };
   return !gpus.empty() && std::ranges::all_of(gpus, is_covered);
+}
+
+/// For a GPU that gives no watts. A library that works, and does not list this GPU, will not give any.
+Reason advice_for_watts(const JoinedGpu& gpu, const States& states) {
+  if (!states[kAmdsmi].settled || !states[kRocdxg].settled) return {};
+  if (gpu.position[kAmdsmi]) return why::watts_need_driver(kAmdsmiPackage);
+  return states[kAmdsmi].up ? Reason() : why::watts_need_package(kAmdsmiPackage);
 }
 
 void add_sentence(std::string& text, const std::string& sentence) {
@@ -127,7 +136,7 @@ class WslCollector : public Collector {
 
   std::string name() const override { return wsl_ ? (hip_ ? "hip+wsl" : "wsl") : "hip"; }
 
-  ScanResult scan(Instant /*now*/) override {
+  ScanResult scan(Instant now) override {
     if (!supervisors_[kHip] && !supervisors_[kDxcore]) start();
     States states;
     for (const auto source : kSources) {
@@ -142,6 +151,8 @@ class WslCollector : public Collector {
     }
 
     ScanResult scan{.note = note(states, gpus)};
+    const auto processes = under_wsl_ ? find_holders(gpus, states, now.uptime) : std::vector<Process>();
+    const bool has_discrete = std::ranges::any_of(gpus, [](const JoinedGpu& gpu) { return !gpu.facts.integrated; });
     for (const auto& gpu : gpus) {
       auto description = describe(gpu, states);
       auto& known = described_[gpu.id];
@@ -149,6 +160,7 @@ class WslCollector : public Collector {
       scan.gpus.push_back({.gpu = known, .open = [id = gpu.id, supervisors = supervisors_, refusal = cap_refusal_] {
                              return std::make_unique<WslDevice>(id, supervisors, refusal);
                            }});
+      if (!gpu.facts.integrated || !has_discrete) scan.gpus.back().processes = processes;
     }
     return scan;
   }
@@ -168,6 +180,16 @@ class WslCollector : public Collector {
     }
   }
 
+  std::vector<Process> find_holders(const std::vector<JoinedGpu>& gpus, const States& states, Duration uptime) {
+    std::vector<Process> processes;
+    if (gpus.empty()) return processes;
+    std::int64_t used_bytes = 0;
+    for (const JoinedGpu& gpu : gpus) used_bytes += live_sample(gpu, states).sample.vram_used_bytes.value_or(0);
+    names_.start_scan(uptime);
+    for (const int pid : holders_.pids(uptime, used_bytes)) processes.emplace_back(names_.describe(pid)).computes = true;
+    return processes;
+  }
+
   Gpu describe(const JoinedGpu& joined, const States& states) const {
     const auto& facts = joined.facts;
     Gpu gpu{.id = joined.id,
@@ -181,12 +203,14 @@ class WslCollector : public Collector {
             .architecture = facts.architecture,
             .driver_version = facts.driver_version.empty() ? states[kHip].report.version : facts.driver_version,
             .compute_units = facts.compute_units,
-            .cap_refusal = cap_refusal_};
+            .cap_refusal = cap_refusal_,
+.unseen = under_wsl_ ? why::windows_programs_unseen() : why::hip_lists_no_programs()};
     if (joined.position[kHip]) gpu.runtime_index = static_cast<int>(*joined.position[kHip]);
 
     const auto [sample, sources] = live_sample(joined, states);
     for (const auto& [sensor, source] : sources) gpu.sources.emplace(sensor, supervisors_[source]->runtime().library);
     for (const auto sensor : kThermalSensors) gpu.has_sensor[sensor] = sample.temperature_celsius[sensor].has_value();
+    if (!sample.power_watts) gpu.power_advice = advice_for_watts(joined, states);
     return gpu;
   }
 
@@ -224,6 +248,8 @@ class WslCollector : public Collector {
   bool under_wsl_ = false;
   Reason cap_refusal_;
   Supervisors supervisors_;
+  DxgHolders holders_{options_};
+  ProcessNames names_{options_};
   std::map<std::string, std::shared_ptr<const Gpu>> described_;
 };
 

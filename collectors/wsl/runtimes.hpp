@@ -8,8 +8,9 @@ namespace gpuwatt {
 /// NVML.
 extern const isolated::Runtime kDxcoreRuntime;
 
-/// AMD SMI as built for WSL, from the package rocdxg-amd-smi-lib. It gives watts.
+/// AMD SMI as built for WSL. It gives watts.
 extern const isolated::Runtime kAmdsmiRuntime;
+inline constexpr std::string_view kAmdsmiPackage = "rocdxg-amd-smi-lib";
 
 /// AMD's layer between ROCm and libdxcore. Builds that export rocdxg_smi_* give watts too.
 extern const isolated::Runtime kRocdxgRuntime;

@@ -49,7 +49,7 @@ bool CardController::write_due(const Reconciler& setpoint, Instant now) const {
 
 void CardController::update(const DetectedGpu& found, Instant now) {
   gpu_ = found.gpu;
-  work_.take_holders(found.processes, found.sees_all_processes, now);
+  work_.take_holders(found.processes, gpu_->unseen.empty(), now);
 }
 
 void CardController::rebind() {

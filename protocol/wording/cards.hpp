@@ -26,6 +26,10 @@ GPUWATT_WORDING(watts_need_driver,
                 "The package {package:public} reads no watts from this driver. Update it, and Adrenalin in Windows.");
 GPUWATT_WORDING(windows_programs_unseen,
                 "Windows' programs are not seen, nor those of other WSL distributions, though they may use the card.");
+GPUWATT_WORDING(hip_lists_no_programs, "The HIP runtime does not say who uses a card: use the amdgpu collector.");
+GPUWATT_WORDING(processes_unreadable,
+                "Memory is held by programs that gpuwatt may not look at. It needs CAP_SYS_PTRACE, and in a container "
+                "the AppArmor profile `unconfined`.");
 
 // Why a card has no cap that can be set.
 GPUWATT_WORDING(no_power_management, "the driver shows no power management for this card (it has no hwmon folder)");

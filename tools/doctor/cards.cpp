@@ -53,14 +53,40 @@ std::string card_summary(const Gpu& gpu, const Reading& reading) {
   return fmt::format("{}: {}", gpu.id, join(facts, ", "));
 }
 
-void report_clock_limit(Diagnosis& diagnosis, const Gpu& gpu, const Reading& reading) {
+/// Returns whether the clock is known to be limited. Only the daemon knows an overdrive table's stock ceiling.
+bool report_limited_clock(Diagnosis& diagnosis, const Gpu& gpu, const Reading& reading) {
+  constexpr const char* kCode = "clock_limited";
+  constexpr const char* kFix =
+      "If gpuwatt left that, start the daemon with this card in clock_limits and without --read-only. A reboot also "
+      "lifts it.";
+  const ClockStatus& known = diagnosis.daemon_clocks[gpu.id];
+  const ClockReading read = reading.clock && *reading.clock ? **reading.clock : ClockReading();
+  if (!known.warning.empty()) {
+    diagnosis.add(Level::warning, kCode, fmt::format("{}: {}", gpu.id, known.warning),
+                  known.min_mhz ? "`gpuwatt clock` shows the limit." : kFix);
+  } else if (known.mhz) {
+    diagnosis.ok(kCode, fmt::format("{}: gpuwatt limits its core clock to {} MHz", gpu.id, *known.mhz));
+  } else if (read.lever != ClockLever::overdrive && read.limit_mhz != kNoClockLimit) {
+    diagnosis.add(Level::warning, kCode,
+                  fmt::format("{}: its performance level is manual, which may hold its core clock to {} MHz", gpu.id,
+                              read.limit_mhz),
+                  kFix);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void report_clock_advice(Diagnosis& diagnosis, const Gpu& gpu, const Reading& reading) {
   const bool has_no_floor = reading.cap && reading.cap->min_watts == 0;
   if (gpu.clock.advice.empty() || has_no_floor) return;
   std::string fix = fmt::format(R"(To try it, read docs/clock-limits.md and set clock_limits = ["{}"].)", gpu.id);
-  if (diagnosis.in_clock_limits.contains(gpu.id)) fix = "It is in clock_limits. `gpuwatt doctor --verify` tries it.";
+  if (const ClockStatus& known = diagnosis.daemon_clocks[gpu.id]; known.settable || known.min_mhz) fix = "It is in clock_limits. `gpuwatt doctor --verify` tries it.";
   if (const auto& clock = reading.clock; clock && (!*clock || !(*clock)->tuning.empty()))
     fix = "As it is, gpuwatt would refuse: " + (*clock ? (*clock)->tuning : clock->error().message()) + ".";
-  diagnosis.add(Level::note, "clock_limit", fmt::format("{} could draw less. {}", gpu.id, gpu.clock.advice), fix);
+  const bool has_ceiling = reading.clock && *reading.clock && (*reading.clock)->limit_mhz != kNoClockLimit;
+  const auto ceiling = has_ceiling ? fmt::format(" than at its ceiling of {} MHz", (*reading.clock)->limit_mhz) : "";
+  diagnosis.add(Level::note, "clock_limit", fmt::format("{} could draw less{}. {}", gpu.id, ceiling, gpu.clock.advice), fix);
 }
 
 void report_card(Diagnosis& diagnosis, const Gpu& gpu, const std::optional<Reading>& reading) {
@@ -73,7 +99,7 @@ void report_card(Diagnosis& diagnosis, const Gpu& gpu, const std::optional<Readi
     return;
   }
   diagnosis.ok("card", card_summary(gpu, *reading));
-  report_clock_limit(diagnosis, gpu, *reading);
+  if (!report_limited_clock(diagnosis, gpu, *reading)) report_clock_advice(diagnosis, gpu, *reading);
   if (gpu.cap_refusal.empty() || diagnosis.cappable_by_daemon.contains(gpu.id)) return;
   diagnosis.add(Level::note, "not_cappable", fmt::format("{} cannot be capped from here: {}", gpu.id, gpu.cap_refusal),
                 cap_fix(gpu.cap_refusal));
@@ -179,7 +205,7 @@ void check_ryzen_kernel(Diagnosis& diagnosis) {
   // By device id too, since a kernel that is too old gives no gfx target: Strix Point, Strix Halo and Krackan.
   const auto ryzen_ai = std::ranges::find_if(diagnosis.gpus, [](const Gpu& gpu) {
     return gpu.architecture.starts_with("gfx115") || gpu.model == "1002:150e" || gpu.model == "1002:1586" ||
-           gpu.model == "1002:1114";
+           gpu.model == "1002:1114" || gpu.model == "1002:1902";
   });
   const auto parts =
       split(std::string_view(diagnosis.kernel).substr(0, diagnosis.kernel.find_first_not_of("0123456789.")), '.');

@@ -2,6 +2,7 @@
 
 // The checks that diagnose() runs.
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -17,7 +18,7 @@ struct Diagnosis : Findings {
   std::string root;  ///< Put before /etc, /run and /mnt; empty unless a copy of a box's files is examined.
   CollectorOptions options;
   std::set<std::string> cappable_by_daemon;  ///< GPU ids. The daemon has rights and settings that this user lacks.
-  std::set<std::string> in_clock_limits;
+  std::map<std::string, ClockStatus> daemon_clocks;  ///< By GPU id.
 
   std::string kernel;
   std::vector<Gpu> gpus;

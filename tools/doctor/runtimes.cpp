@@ -62,8 +62,20 @@ void check_watts(Diagnosis& diagnosis) {
   }
   diagnosis.add(Level::note, "rocdxg",
                 "No watts or energy. libamd_smi: " + (amdsmi.up ? "it reads none from this driver" : amdsmi.trouble),
-                "Install the package rocdxg-amd-smi-lib, from github.com/ROCm/librocdxg/releases, and a current "
-                "Adrenalin. ROCm's own amd-smi-lib does not work under WSL. Everything else works without it.");
+                fmt::format("Install the package {}, from github.com/ROCm/librocdxg/releases, and a current "
+                "Adrenalin. ROCm's own amd-smi-lib does not work under WSL. Everything else works without it.", kAmdsmiPackage));
+}
+
+/// HIP leaves out a GPU that is newer than its ROCm. The driver's list, which gpuwatt goes by, does not.
+void check_hip_numbers(Diagnosis& diagnosis, const std::vector<isolated::ReportedGpu>& listed) {
+  for (int number = 0; number < std::ssize(listed); ++number) {
+    const auto gpu = std::ranges::find(diagnosis.gpus, listed[number].pci_address, &Gpu::id);
+    if (gpu == diagnosis.gpus.end() || gpu->runtime_index <= number) continue;
+    return diagnosis.add(Level::warning, "hip_numbers",
+                         fmt::format("This HIP numbers {} as {}, but the driver as {}, so gpuwatt would misread "
+                                     "HIP_VISIBLE_DEVICES", gpu->id, number, *gpu->runtime_index),
+                         "Choose cards with ROCR_VISIBLE_DEVICES, or give gpuwatt --gpu.");
+  }
 }
 
 }  // namespace
@@ -72,8 +84,10 @@ void check_hip_runtime(Diagnosis& diagnosis, const CollectorOptions& options) {
   const auto state = try_runtime(kHipRuntime, options);
   if (state.up) {
     const auto version = state.report.version.empty() ? "" : " " + state.report.version;
-    return diagnosis.ok(
+    diagnosis.ok(
         "hip", fmt::format("HIP{} loads from {} and sees {}", version, state.report.library, list_sightings(state)));
+    if (!diagnosis.wsl) check_hip_numbers(diagnosis, state.report.gpus);
+    return;
   }
   if (!state.loaded && options.hip_library.empty()) {
     return diagnosis.add(

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "collectors/device.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
 #include "tools/loadgen/locations.hpp"
@@ -178,7 +179,7 @@ Status Binder::status() const {
 
 Result<Runtime> Runtime::open_hip(const std::string& path) {
   // From ROCm 7.1 the runtime looks for WSL's GPUs only if told to.
-  if (path_exists("/dev/dxg")) ::setenv("HSA_ENABLE_DXG_DETECTION", "1", 0);
+  if (under_wsl()) ::setenv("HSA_ENABLE_DXG_DETECTION", "1", 0);
   Compiler::load_comgr(path);
   const auto library = SharedLibrary::open({path});
   if (!library) return library.error();

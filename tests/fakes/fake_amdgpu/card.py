@@ -28,7 +28,6 @@ class Card:
                          random.Random(slot) if "noisy" in spec.options else None)
 
         self.pci_domain, self.pci_bus = slot // 64, 3 + 4 * (slot % 64)
-        self.address = f"{self.pci_domain:04x}:{self.pci_bus:02x}:00.0"
         self.drm_number, self.hwmon_number, self.render_number = 1 + 8 * slot, 3 + slot, 128 + slot
         self.bound = True
         self.binding = 0  # A file that was opened under another binding is dead.
@@ -39,7 +38,7 @@ class Card:
         self.vram_bytes_by_pid: dict[str, int] = {}
 
         # Faults that a test injects.
-        self.rejects_writes = self.rejects_commits = self.hangs_at_commit = False
+        self.rejects_writes = self.rejects_commits = self.hangs_at_commit = self.denied_by_cgroup = False
         self.blank_files: set[str] = set()
         self.errno_by_file: dict[str, int] = {}
         self.answering = threading.Event()
@@ -49,6 +48,10 @@ class Card:
         self.wakeups = self.sensor_reads = self.slow_reads = 0
         self.cap_writes: list[Write] = []
         self.clock_writes: list[Write] = []
+
+    @property
+    def address(self) -> str:
+        return f"{self.pci_domain:04x}:{self.pci_bus:02x}:00.0"
 
     def advance(self) -> None:
         """Brings the card to the present. It is called before every read and write."""

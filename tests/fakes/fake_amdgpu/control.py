@@ -41,6 +41,11 @@ def apply_event(card: Card, text: str) -> None:
             card.unbind()
         case ["rebind"]:
             card.rebind()
+        case ["move", bus]:
+            card.pci_bus = int(bus, 16)
+            card.rebind()
+        case ["deny-device"]:
+            card.denied_by_cgroup = True
         case ["hang"]:
             card.answering.clear()
         case ["unhang"]:

@@ -17,6 +17,7 @@ class Access(Enum):
     CACHED = auto()  # The driver answers from memory.
     FIRMWARE = auto()  # It asks the card, which may be asleep, resetting or hung.
     SLOW = auto()  # It takes a second.
+    DEVICE = auto()  # The reader's device cgroup must allow the card.
     CONTROL = auto()  # It outlives an unbind.
 
 
@@ -146,7 +147,7 @@ def kfd_files(card: Card) -> dict[str, File]:
     topology = {"gpu_id": gpu_id, "name": "ip discovery", "properties": kfd_table(properties),
                 "io_links/0/properties": kfd_table(link)}
     processes = {f"proc/{pid}/vram_{gpu_id}": vram_bytes for pid, vram_bytes in card.vram_bytes_by_pid.items()}
-    return constants(card, under(f"topology/nodes/{node}", topology)) | constants(card, processes)
+    return constants(card, under(f"topology/nodes/{node}", topology), Access.DEVICE) | constants(card, processes)
 
 
 def kfd_table(values: Mapping[str, int]) -> str:

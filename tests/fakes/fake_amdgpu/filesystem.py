@@ -47,6 +47,8 @@ class Handle:
         if self.file.access is Access.FIRMWARE:
             card.sensor_reads += 1
             card.reach_firmware()
+        if self.file.access is Access.DEVICE and card.denied_by_cgroup:
+            raise error(errno.EPERM)
         if name in card.errno_by_file:
             raise error(card.errno_by_file[name])
         self.content = f"{'' if name in card.blank_files else self.file.read()}\n".encode()

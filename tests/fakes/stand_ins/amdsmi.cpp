@@ -101,7 +101,14 @@ extern "C" int amdsmi_get_clock_info(long gpu, U32 clock, U32* info) {
 
 extern "C" int amdsmi_get_gpu_fan_speed(long gpu, U32 /*fan*/, std::int64_t* speed) {
   const Call call("amdsmi_get_gpu_fan_speed", gpu);
-  *speed = call.value("fan_percent", 32) * 255 / 100;
+  *speed = call.value("fan_percent", 32) * call.value("max_fan_speed", 255) / 100;
+  return call.result();
+}
+
+// In ROCm's own library it is 100 under WSL.
+extern "C" int amdsmi_get_gpu_fan_speed_max(long gpu, U32 /*fan*/, U64* speed) {
+  const Call call("amdsmi_get_gpu_fan_speed_max", gpu);
+  *speed = call.value("max_fan_speed", 255);
   return call.result();
 }
 
