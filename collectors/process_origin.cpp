@@ -31,9 +31,12 @@ constexpr std::array kSessionUnits{"user@*",        "session-*",      "init.scop
                                    "crond.service", "slurmd.service", "*slurmstepd.scope", "tailscaled.service"};
 
 /// What stands before and after the name: LXC and Incus, systemd-nspawn, and Apptainer where it sets limits.
-constexpr auto kNamedContainers = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"lxc.payload.", ""}, {"machine-", ".scope"}, {"systemd-nspawn@", ".service"}, {"apptainer-", ".scope"},
-     {"singularity-", ".scope"}});
+constexpr auto kNamedContainers =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"lxc.payload.", ""},
+                                                                  {"machine-", ".scope"},
+                                                                  {"systemd-nspawn@", ".service"},
+                                                                  {"apptainer-", ".scope"},
+                                                                  {"singularity-", ".scope"}});
 
 bool made_of(std::string_view text, std::string_view characters) {
   return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;

@@ -45,8 +45,7 @@ void copy_reloadable(const Config& config, ApiSettings& settings) {
 
 AccountingSettings accounting_settings(const Config& config) {
   const CollectorOptions& options = config.collector_options;
-  return {config.state_dir, options.interval, under_wsl(options.dev_root), config.long_job,
-          config.idle_after};
+  return {config.state_dir, options.interval, under_wsl(options.dev_root), config.long_job, config.idle_after};
 }
 
 std::string restart_notes(const Config& running, const Config& loaded) {

@@ -74,7 +74,7 @@ DemoFiles changing_demo_files(const DemoReadings& readings) {
   constexpr double kTopFanRpm = 5000;
   return {
       {demo_device("gpu_busy_percent"), demo_number(readings.busy_percent)},
-      {demo_device("mem_busy_percent"), demo_number(0.6 * readings.busy_percent)},
+      {demo_device("mem_busy_percent"), demo_number(readings.memory_busy_percent)},
       {demo_device("mem_info_vram_used"), fmt::format("{}\n", readings.vram_used_bytes)},
       {demo_device("gpu_metrics"), demo_gpu_metrics(readings)},
       {demo_hwmon("power1_average"), demo_number(readings.power_watts, kMicrowattsPerWatt)},

@@ -54,13 +54,15 @@ DemoReadings DemoModel::advance(double seconds, int cap_watts, bool full_load) {
   const double demand_watts = kDemoIdleWatts + (kDemoDemandWatts - kDemoIdleWatts) * busy_percent / 100;
   const double watts = std::min<double>(demand_watts, cap_watts);
   heat_celsius_ += (watts * kDemoRiseCelsiusPerWatt - heat_celsius_) * (1 - std::exp(-seconds / kDemoHeatLagSeconds));
+  const double speed = std::pow(watts / kMaxWatts, kDemoClockExponent);
   return {
       .busy_percent = busy_percent,
+      .memory_busy_percent = 0.6 * busy_percent * speed,
       .power_watts = watts,
       .edge_celsius = kDemoRoomCelsius + 0.66 * heat_celsius_,
       .junction_celsius = kDemoRoomCelsius + heat_celsius_,
       .memory_celsius = kDemoRoomCelsius + 0.78 * heat_celsius_,
-      .core_clock_mhz = kDemoTopClockMhz * std::pow(watts / kMaxWatts, kDemoClockExponent),
+      .core_clock_mhz = kDemoTopClockMhz * speed,
       .memory_clock_mhz = busy_percent > 10 ? 1258.0 : 96.0,
       .fan_rpm = 900 + 45 * std::max(0.0, heat_celsius_ - 25),
       .voltage_volts = 0.65 + 0.43 * watts / kMaxWatts,

@@ -6,6 +6,7 @@ namespace gpuwatt::amdgpu {
 
 struct DemoReadings {
   double busy_percent = 0;
+  double memory_busy_percent = 0;
   double power_watts = 0;
   double edge_celsius = 0;
   double junction_celsius = 0;

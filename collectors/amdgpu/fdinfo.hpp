@@ -34,7 +34,7 @@ std::optional<DrmClient> read_drm_client(const std::string& proc_root, DrmDescri
 struct DrmSearch {
   std::vector<DrmDescriptor> found;  ///< One for each client: where a descriptor was inherited, that of the lowest pid.
   int steps = 0;                     ///< The processes and descriptors looked at, as a measure of the cost.
-  bool refused = false;  ///< Whether any process may not be looked at.
+  bool refused = false;              ///< Whether any process may not be looked at.
 };
 
 /// Looks at every descriptor of every process, which is slow.

@@ -22,8 +22,9 @@ struct KfdNode {
 std::optional<KfdNode> parse_kfd_node(std::string_view properties);
 
 struct KfdTopology {
-  std::vector<KfdNode> nodes;  ///< The GPUs, in the order in which ROCm numbers them. A partition has its card's address.
-  bool refused = false;        ///< Some are missing, since the reader's device cgroup does not allow their cards.
+  std::vector<KfdNode>
+      nodes;             ///< The GPUs, in the order in which ROCm numbers them. A partition has its card's address.
+  bool refused = false;  ///< Some are missing, since the reader's device cgroup does not allow their cards.
 };
 
 KfdTopology read_kfd_topology(const std::string& sysfs_root);

@@ -186,7 +186,8 @@ class WslCollector : public Collector {
     std::int64_t used_bytes = 0;
     for (const JoinedGpu& gpu : gpus) used_bytes += live_sample(gpu, states).sample.vram_used_bytes.value_or(0);
     names_.start_scan(uptime);
-    for (const int pid : holders_.pids(uptime, used_bytes)) processes.emplace_back(names_.describe(pid)).computes = true;
+    for (const int pid : holders_.pids(uptime, used_bytes))
+      processes.emplace_back(names_.describe(pid)).computes = true;
     return processes;
   }
 
@@ -204,7 +205,7 @@ class WslCollector : public Collector {
             .driver_version = facts.driver_version.empty() ? states[kHip].report.version : facts.driver_version,
             .compute_units = facts.compute_units,
             .cap_refusal = cap_refusal_,
-.unseen = under_wsl_ ? why::windows_programs_unseen() : why::hip_lists_no_programs()};
+            .unseen = under_wsl_ ? why::windows_programs_unseen() : why::hip_lists_no_programs()};
     if (joined.position[kHip]) gpu.runtime_index = static_cast<int>(*joined.position[kHip]);
 
     const auto [sample, sources] = live_sample(joined, states);

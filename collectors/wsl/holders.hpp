@@ -28,7 +28,7 @@ class DxgHolders {
 
   std::string proc_root_;
   std::string node_;
-  std::map<int, int> descriptors_;  ///< By pid.
+  std::map<int, int> descriptors_;   ///< By pid.
   std::int64_t min_used_bytes_ = 0;  ///< Since the last search.
   Duration earliest_search_ = Duration::min();
   Duration latest_search_ = Duration::min();

@@ -81,12 +81,14 @@ void report_clock_advice(Diagnosis& diagnosis, const Gpu& gpu, const Reading& re
   const bool has_no_floor = reading.cap && reading.cap->min_watts == 0;
   if (gpu.clock.advice.empty() || has_no_floor) return;
   std::string fix = fmt::format(R"(To try it, read docs/clock-limits.md and set clock_limits = ["{}"].)", gpu.id);
-  if (const ClockStatus& known = diagnosis.daemon_clocks[gpu.id]; known.settable || known.min_mhz) fix = "It is in clock_limits. `gpuwatt doctor --verify` tries it.";
+  if (const ClockStatus& known = diagnosis.daemon_clocks[gpu.id]; known.settable || known.min_mhz)
+    fix = "It is in clock_limits. `gpuwatt doctor --verify` tries it.";
   if (const auto& clock = reading.clock; clock && (!*clock || !(*clock)->tuning.empty()))
     fix = "As it is, gpuwatt would refuse: " + (*clock ? (*clock)->tuning : clock->error().message()) + ".";
   const bool has_ceiling = reading.clock && *reading.clock && (*reading.clock)->limit_mhz != kNoClockLimit;
   const auto ceiling = has_ceiling ? fmt::format(" than at its ceiling of {} MHz", (*reading.clock)->limit_mhz) : "";
-  diagnosis.add(Level::note, "clock_limit", fmt::format("{} could draw less{}. {}", gpu.id, ceiling, gpu.clock.advice), fix);
+  diagnosis.add(Level::note, "clock_limit", fmt::format("{} could draw less{}. {}", gpu.id, ceiling, gpu.clock.advice),
+                fix);
 }
 
 void report_card(Diagnosis& diagnosis, const Gpu& gpu, const std::optional<Reading>& reading) {

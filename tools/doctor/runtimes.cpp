@@ -60,10 +60,12 @@ void check_watts(Diagnosis& diagnosis) {
       return diagnosis.ok("rocdxg", fmt::format("{} gives watts", state->report.library));
     }
   }
-  diagnosis.add(Level::note, "rocdxg",
-                "No watts or energy. libamd_smi: " + (amdsmi.up ? "it reads none from this driver" : amdsmi.trouble),
-                fmt::format("Install the package {}, from github.com/ROCm/librocdxg/releases, and a current "
-                "Adrenalin. ROCm's own amd-smi-lib does not work under WSL. Everything else works without it.", kAmdsmiPackage));
+  diagnosis.add(
+      Level::note, "rocdxg",
+      "No watts or energy. libamd_smi: " + (amdsmi.up ? "it reads none from this driver" : amdsmi.trouble),
+      fmt::format("Install the package {}, from github.com/ROCm/librocdxg/releases, and a current "
+                  "Adrenalin. ROCm's own amd-smi-lib does not work under WSL. Everything else works without it.",
+                  kAmdsmiPackage));
 }
 
 /// HIP leaves out a GPU that is newer than its ROCm. The driver's list, which gpuwatt goes by, does not.
@@ -73,7 +75,8 @@ void check_hip_numbers(Diagnosis& diagnosis, const std::vector<isolated::Reporte
     if (gpu == diagnosis.gpus.end() || gpu->runtime_index <= number) continue;
     return diagnosis.add(Level::warning, "hip_numbers",
                          fmt::format("This HIP numbers {} as {}, but the driver as {}, so gpuwatt would misread "
-                                     "HIP_VISIBLE_DEVICES", gpu->id, number, *gpu->runtime_index),
+                                     "HIP_VISIBLE_DEVICES",
+                                     gpu->id, number, *gpu->runtime_index),
                          "Choose cards with ROCR_VISIBLE_DEVICES, or give gpuwatt --gpu.");
   }
 }
@@ -84,8 +87,8 @@ void check_hip_runtime(Diagnosis& diagnosis, const CollectorOptions& options) {
   const auto state = try_runtime(kHipRuntime, options);
   if (state.up) {
     const auto version = state.report.version.empty() ? "" : " " + state.report.version;
-    diagnosis.ok(
-        "hip", fmt::format("HIP{} loads from {} and sees {}", version, state.report.library, list_sightings(state)));
+    diagnosis.ok("hip",
+                 fmt::format("HIP{} loads from {} and sees {}", version, state.report.library, list_sightings(state)));
     if (!diagnosis.wsl) check_hip_numbers(diagnosis, state.report.gpus);
     return;
   }

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "client/gpus.hpp"
+#include "protocol/curves.hpp"
+#include "tools/measure/measurement.hpp"
 
 namespace gpuwatt::measure {
 namespace {
@@ -28,6 +30,7 @@ struct Phase {
   std::optional<double> watts;
   std::optional<double> busy_percent;
   std::optional<double> mhz;
+  std::optional<CurvePoint> point;  ///< Empty unless work was counted under a known cap.
 };
 
 class Verifier {
@@ -43,9 +46,11 @@ class Verifier {
     const auto loaded = check_load(generator);
     check_power(loaded);
     if (context_.client && loaded.mhz && !power_cap().takes_less) check_fixed_ceiling(*loaded.mhz);
-    check_cap(loaded.watts);
+    check_cap(loaded);
     return std::move(steps_);
   }
+
+  const MemoryVerdict& memory_activity() const { return memory_activity_; }
 
  private:
   void add(const char* step, StepVerdict verdict, std::string text) {
@@ -76,8 +81,20 @@ class Verifier {
     const PowerLog& log = context_.meter->log(gpu_.id);
     const double now = steady_seconds();
     const double from = now - phase_seconds_ / 2;
-    return Phase{log.mean(&PowerReading::watts, from, now), log.mean(&PowerReading::busy_percent, from, now),
-                 log.mean(&PowerReading::core_clock_mhz, from, now)};
+    Phase phase{log.mean(&PowerReading::watts, from, now), log.mean(&PowerReading::busy_percent, from, now),
+                log.mean(&PowerReading::core_clock_mhz, from, now)};
+    const auto bar = workload_ ? workload_->progress().main_bar() : std::nullopt;
+    const auto intervals = bar ? workload_->progress().intervals(*bar, from, now) : std::vector<Interval>();
+    const auto work = intervals.empty() ? Measurement() : measure_intervals(intervals, {&log});
+    if (const auto cap_watts = power_cap().watts; cap_watts && work.spread && work.throughput > 0) {
+      phase.point = {*cap_watts,
+                     work.throughput,
+                     *work.spread,
+                     phase.watts,
+                     log.mean(&PowerReading::memory_busy_percent, from, now),
+                     phase.mhz};
+    }
+    return phase;
   }
 
   Status start_load(const GeneratorOptions& generator) {
@@ -113,7 +130,12 @@ class Verifier {
   void check_power(const Phase& loaded) {
     const auto cap_watts = power_cap().watts;
     if (steps_.back().verdict == StepVerdict::failed) return add("power", StepVerdict::skipped, "there was no load");
-    if (!loaded.watts) return judge("power", false, "the card gives no watts; `gpuwatt doctor` may say why");
+    if (!loaded.watts) {
+      const Reason advice = context_.meter->gpu(gpu_.id).power_advice;
+      return judge(
+          "power", false,
+          "the card gives no watts" + (advice.empty() ? "; `gpuwatt doctor` may say why" : ". " + advice.sentence()));
+    }
     judge("power", !cap_watts || *loaded.watts <= *cap_watts * kMaxShareOfCap,
           fmt::format("the card drew {:.0f} W{}", *loaded.watts,
                       cap_watts ? fmt::format(" at a cap of {} W", *cap_watts) : ""));
@@ -135,7 +157,8 @@ class Verifier {
       add(step, StepVerdict::skipped, "the cap was not lowered");
   }
 
-  void check_cap(std::optional<double> loaded_watts) {
+  void check_cap(const Phase& loaded) {
+    const auto loaded_watts = loaded.watts;
     const PowerCap before = power_cap();
     const auto why = why_not_lower(before);
     if (loaded_watts && before.takes_less && before.watts && before.watts <= before.floor_watts) {
@@ -158,6 +181,7 @@ class Verifier {
     judge("lower_cap", read_back && *read_back <= watts,
           fmt::format("{} W was set in place of {} W, and {}", watts, *before.watts, reads_back(read_back)));
     check_power_follows(*loaded_watts, watts, lowered);
+    memory_activity_ = record_memory_activity(loaded.point, lowered ? lowered->point : std::nullopt);
     if (before.takes_less && lowered) check_target_under_floor(before, *loaded_watts);
     check_restored(before);
   }
@@ -178,6 +202,25 @@ class Verifier {
       return add(kStep, StepVerdict::skipped, seen + ", which proves nothing: the load was too light");
     }
     judge(kStep, true, seen);
+  }
+
+  /// The daemon judges the two points, as it does a sweep's.
+  MemoryVerdict record_memory_activity(const std::optional<CurvePoint>& top,
+                                       const std::optional<CurvePoint>& low) const {
+    if (!top || !low) return {.text = "no work was counted"};
+    if (!top->memory_busy_percent || !low->memory_busy_percent) return {.text = "the card has no such sensor"};
+    const auto seen =
+        fmt::format("it went from {:.0f} % to {:.0f} % as the work's speed changed by {:+.1f} %",
+                    *top->memory_busy_percent, *low->memory_busy_percent, 100 * (low->speed / top->speed - 1));
+    const auto asked = std::chrono::floor<std::chrono::seconds>(Instant::now().wall);
+    const auto list =
+        context_.client->post<CurveList>("/curves", CurveRequest{gpu_.id, {}, CurveSource::verify, {*top, *low}});
+    if (!list) return {.text = fmt::format("{}, but that was not recorded: {}", seen, list.error().message())};
+    if (list->memory_checks.empty() || list->memory_checks.back().time < asked)
+      return {.text = seen + ", which proves nothing; a longer --duration may"};
+    const bool follows = list->memory_checks.back().follows;
+    return {follows, fmt::format("{}, so the tune policy will {} on this model of card", seen,
+                                 follows ? "use it" : "use the clock instead")};
   }
 
   std::string clock_warning() const {
@@ -270,13 +313,15 @@ class Verifier {
   ProgressDisplay& display_;
   std::unique_ptr<Workload> workload_;
   std::vector<VerificationStep> steps_;
+  MemoryVerdict memory_activity_;
 };
 
 }  // namespace
 
 Verification verify_card(Context& context, const GpuStatus& gpu, const GeneratorOptions& generator, double seconds,
                          ProgressDisplay& display) {
-  auto steps = Verifier(context, gpu, seconds, display).run(generator);
+  Verifier verifier(context, gpu, seconds, display);
+  auto steps = verifier.run(generator);
   const auto none = [&](StepVerdict verdict) {
     return std::ranges::count(steps, verdict, &VerificationStep::verdict) == 0;
   };
@@ -286,7 +331,8 @@ Verification verify_card(Context& context, const GpuStatus& gpu, const Generator
           gpu.simulated,
           none(StepVerdict::failed),
           none(StepVerdict::skipped),
-          std::move(steps)};
+          std::move(steps),
+          verifier.memory_activity()};
 }
 
 }  // namespace gpuwatt::measure

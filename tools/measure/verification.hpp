@@ -21,6 +21,14 @@ struct VerificationStep {
   GPUWATT_FIELDS(step, verdict, text)
 };
 
+/// It is no step, since a card is sound either way. The tune policy trusts memory activity only where it follows.
+struct MemoryVerdict {
+  std::optional<bool> follows;  ///< Whether it fell with counted work. Empty if that could not be told.
+  std::string text = "the cap was not lowered";
+
+  GPUWATT_FIELDS(follows, text)
+};
+
 struct Verification {
   std::string gpu;
   std::string gpu_name;
@@ -29,8 +37,9 @@ struct Verification {
   bool passed = false;    ///< No step failed.
   bool complete = false;  ///< No step was skipped.
   std::vector<VerificationStep> steps;
+  MemoryVerdict memory_activity;
 
-  GPUWATT_FIELDS(gpu, gpu_name, driver_version, simulated, passed, complete, steps)
+  GPUWATT_FIELDS(gpu, gpu_name, driver_version, simulated, passed, complete, steps, memory_activity)
 };
 
 /// Takes about `seconds`. The cap is only ever lowered, and by a lease, so it comes back however the program ends.

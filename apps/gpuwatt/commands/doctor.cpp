@@ -65,6 +65,9 @@ std::string verification_view(const measure::Verification& report, const GpuStat
                         wrap(printable(seen), std::max<std::size_t>(output.columns(), 60), kIndent));
     if (verdict == measure::StepVerdict::skipped) skipped.push_back(step);
   }
+  text += wrap("Memory activity: " + printable(report.memory_activity.text) + ".",
+               std::max<std::size_t>(output.columns(), 60), 0) +
+          "\n";
   if (!report.passed) return text + "\nFailed.\n";
   return text + (report.complete
                      ? "\nEvery step passed.\n"
@@ -89,15 +92,20 @@ Result<int> run_verification(const Arguments& arguments, const Client& client) {
   const auto opened = measure::Context::open(client, sysfs_root_of(arguments), tell);
   if (!opened) return opened.error();
   measure::Context& context = **opened;
-  const auto gpu = select_gpu(context.meter->gpus(), arguments.value("--gpu"));
-  if (!gpu) return gpu.error();
+  const auto gpus = select_gpus(context.meter->gpus(), arguments.list("--gpu"));
+  if (!gpus) return gpus.error();
 
-  ProgressBar bar(false);
-  const auto report = measure::verify_card(context, *gpu, generator, *seconds, bar);
-  bar.erase();
-  if (const int signal = context.signals.received()) return measure::ended_by(signal);
-  return finish(output->report(encode(report), verification_view(report, *gpu, *output)),
-                report.passed ? kExitOk : kExitFailed);
+  std::vector<measure::Verification> reports;
+  std::vector<std::string> views;
+  for (const GpuStatus& gpu : *gpus) {
+    ProgressBar bar(false);
+    reports.push_back(measure::verify_card(context, gpu, generator, *seconds, bar));
+    bar.erase();
+    if (const int signal = context.signals.received()) return measure::ended_by(signal);
+    views.push_back(verification_view(reports.back(), gpu, *output));
+  }
+  return finish(output->report(reports.size() == 1 ? encode(reports.front()) : encode(reports), join(views, "\n")),
+                std::ranges::all_of(reports, &measure::Verification::passed) ? kExitOk : kExitFailed);
 }
 
 Result<int> run_capture(const Arguments& arguments, const std::string& archive) {
@@ -145,6 +153,7 @@ const Registration doctor_registration({
         "stall training. It needs no daemon and changes nothing. Run it as the user who trains, in the shell "
         "that they train from.\n\n"
         "--verify loads a card, lowers its cap under a lease, checks that power follows, and restores the cap. "
+        "It also records whether memory activity follows the work, which lets the tune policy save more. "
         "--capture saves the cards' sysfs files, without serial numbers or names. A bug report needs both.\n\n"
         "The exit status is 1 if it finds a problem or a step fails; warnings, notes and skipped steps do not count.",
     .options = {value_option("--python", "PATH", "Also check the torch of this environment or interpreter"),
@@ -152,8 +161,8 @@ const Registration doctor_registration({
                 value_option("--root", "DIR", "Read /sys, /proc, /dev, /etc and /run under this folder"),
                 value_option("--sysfs-root", "DIR", "In place of /sys"),
                 value_option("--capture", "FILE", "Write a .tar.gz of the cards' files, which --sysfs-root replays"),
-                flag_option("--verify", "Prove on one card that power follows the cap"), gpu_option(),
-                value_option("--duration", "DURATION", "How long --verify takes").or_default("1m"),
+                flag_option("--verify", "Prove that power follows the cap, card by card"), gpus_option(),
+                value_option("--duration", "DURATION", "How long --verify takes on each card").or_default("1m"),
                 value_option("--workload", "NAME", "What --verify runs")
                     .one_of({loadgen::kWorkloadNames.begin(), loadgen::kWorkloadNames.end()})
                     .or_default("matrix")},

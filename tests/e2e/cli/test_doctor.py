@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, Sysfs
+from harness import BIN, Sysfs, wait_for
 from harness.stand_ins import StandIns, hip_library, real_hip_libraries
 
 WSL_KERNEL = "6.6.87.2-microsoft-standard-WSL2"
@@ -256,3 +256,31 @@ def test_bad_input(box, tmp_path):
                              (["--sysfs-root", tmp_path / "nope"], "No such file")]:
         result = box.run(*arguments)
         assert result.returncode == 2 and words in result.stderr
+
+
+def test_a_hip_that_leaves_out_an_earlier_card_is_reported(box):
+    box.with_card().with_card()
+    assert "hip_numbers" not in box.examine()
+    box.stand_ins.set({"hip.bus": int(box.sysfs.cards[1].id[5:7], 16)})
+    says(box.examine()["hip_numbers"], "warning", "as 0, but the driver as 1", "ROCR_VISIBLE_DEVICES")
+
+
+@pytest.mark.parametrize("model, mhz", [("rx7900xtx+overdrive", 1885), ("r9700+clocks", 2350)])
+def test_a_clock_limit_that_a_crash_left_is_reported(start_driver, start_daemon, model, mhz):
+    def findings():
+        report = json.loads(daemon.cli("doctor", "--json", "--sysfs-root", driver.root).stdout)
+        return {finding["code"]: finding for finding in report["findings"]}
+
+    driver = start_driver(model)
+    driver.cards[0].set("load", 100)
+    daemon = start_daemon(driver.root, clock_limits="all")
+    daemon.put("/gpus/0/clock-limit", {"mhz": mhz}).expect(200)
+    says(findings()["clock_limited"], "ok", f"{mhz} MHz")
+    daemon.kill()
+    assert f"{mhz} MHz" in str(findings())
+    del daemon.flags["clock_limits"]
+    daemon.start()
+    wait_for(lambda: daemon.get("/gpus/0/clock-limit")["warning"])
+    found = findings()
+    says(found["clock_limited"], "warning", "clock_limits")
+    assert "clock_limit" not in found

@@ -83,6 +83,28 @@ def test_it_tries_the_clock_of_a_card_in_clock_limits(model, name, events, watts
     assert "failed" not in [step["verdict"] for step in steps.values()] and found.items() <= card.truth.items()
 
 
+def test_it_records_that_memory_activity_follows_the_work(start_daemon):
+    daemon = start_daemon(demo=True)
+    wait_for(lambda: daemon.metric("power_watts"))
+    report = report_of(daemon.cli("doctor", "--verify", "--duration", "6s", "--json"))
+    assert report["memory_activity"]["follows"] is True, report
+    learned = daemon.get("/curves")
+    assert learned["curves"] == [] and [check["follows"] for check in learned["memory_checks"]] == [True]
+
+
+def test_several_cards_take_turns_and_work_that_is_not_counted_records_nothing(start_driver, start_daemon):
+    driver = start_driver("r9700", "r9700")
+    for card in driver.cards:
+        card.set("load", 100)
+    daemon = start_daemon(driver.root)
+    wait_for(lambda: all(daemon.metric("power_watts", gpu=card.id) for card in driver.cards))
+    reports = report_of(daemon.cli("doctor", "--verify", "--gpu", "0,1", "--hip-library", "/nonexistent",
+                                   "--duration", "2s", "--json"))
+    assert [(report["gpu"], report["memory_activity"]) for report in reports] == [
+        (card.id, {"follows": None, "text": "no work was counted"}) for card in driver.cards]
+    assert [card.cap for card in driver.cards] == [300, 300] and daemon.get("/curves")["memory_checks"] == []
+
+
 def test_on_a_read_only_daemon_it_says_what_it_left_out(model):
     card, daemon = model(read_only=True)
     result = daemon.cli(*VERIFY, "--duration", "4s")

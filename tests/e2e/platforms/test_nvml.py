@@ -5,6 +5,7 @@ import pwd
 import pytest
 
 from harness import holds_for_samples, wait_for
+from harness.holders import NOBODY, Holders
 from harness.stand_ins import StandIns
 
 MIB = 1 << 20
@@ -41,6 +42,30 @@ def test_every_field_reaches_the_api(nvidia):
     [process] = gpu["processes"]
     assert (process["pid"], process["user"], process["vram_bytes"]) == (
         os.getpid(), pwd.getpwuid(os.getuid()).pw_name, 900 * MIB)
+
+
+def test_the_drivers_samples_say_who_works_and_late_ones_are_not_believed(nvidia, tmp_path):
+    holders = Holders(tmp_path / "holders")
+    holders.describe(101, NOBODY, ["python3", "serve.py"])
+    holders.describe(102, NOBODY, ["python3", "train.py"])
+    daemon, stand_ins = nvidia({"processes": 2, "pid": 101, "sm_percent_1": 88}, proc_root=holders.root)
+
+    def working():
+        return [process["working"] for process in daemon.gpu()["processes"]]
+    wait_for(lambda: working() == [False, True])
+    stand_ins.set(sm_percent_0=88, sm_percent_1=0)
+    wait_for(lambda: working() == [True, False])
+    stand_ins.set(sample_age_ms=60_000)
+    wait_for(lambda: working() == [None, None])
+
+
+def test_under_wsl_the_holders_are_those_of_dxg(nvidia, tmp_path):
+    (tmp_path / "dxg").touch()
+    with open(tmp_path / "dxg"):
+        daemon, _ = nvidia({"processes": 1, "pid": 1}, proc_root="/proc")
+        gpu = wait_for(lambda: (gpu := daemon.gpu())["processes"] and gpu, "the process")
+    assert [process["pid"] for process in gpu["processes"]] == [os.getpid()]
+    assert gpu["unseen_why"]["code"] == "windows_programs_unseen"
 
 
 def test_energy_follows_the_cards_counter(nvidia):

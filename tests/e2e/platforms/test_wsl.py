@@ -1,11 +1,14 @@
 """The daemon under WSL2, with stand-ins for HIP, libdxcore, libamd_smi and librocdxg."""
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from harness import holds_for_samples, wait_for
+from harness.holders import groups
 from harness.stand_ins import StandIns, hip_library, real_hip_libraries
 
 MIB = 1 << 20
@@ -13,6 +16,12 @@ TWINS = ["wsl-radeon-ai-pro-r9700-0", "wsl-radeon-ai-pro-r9700-1"]
 NO_HIP = "/nonexistent/libamdhip64.so"
 ROCM_7_2 = ("dxcore", "amdsmi", "rocdxg_without_smi")
 NO_STATISTICS = {"D3DKMTQueryStatistics": 0xc0000001}
+TRAINER_WITH_A_LOADER = """
+import os, select
+rest = None if os.fork() == 0 else 0.01
+while not select.select([0], [], [], rest)[0]:
+    sum(range(1000000))
+"""
 
 
 @pytest.fixture
@@ -141,6 +150,32 @@ def test_libdxcore_alone_finds_the_radeons_and_gives_no_watts(wsl):
     assert ryzen["integrated"] and ryzen["sample"]["fan_rpm"] is None
     assert daemon.metric("power_watts") is None and daemon.metric("energy_joules_total") is None
     assert "does not export rocdxg_smi_get_gpu_metrics_info" in note_with(daemon, "found none of " + NO_HIP)
+
+
+@pytest.mark.parametrize("libraries, code", [(("dxcore",), "watts_need_package"), (ROCM_7_2, "watts_need_driver")])
+def test_a_card_without_watts_names_the_package_to_anyone(wsl, libraries, code):
+    daemon, _ = wsl({"amdsmi_get_power_info": 2}, libraries=libraries, hip=NO_HIP)
+    [gpu] = gpus_when(daemon, lambda gpu: gpu["power_advice"])
+    assert "rocdxg-amd-smi-lib" in gpu["power_advice"] and gpu["power_advice_why"]["code"] == code
+
+
+def test_energy_goes_to_who_has_dxg_open_as_an_estimate(wsl, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(f"node = open({str(tmp_path / 'dev/dxg')!r})" + TRAINER_WITH_A_LOADER)
+    daemon, _ = wsl({"gpus": 2, "1.device": 0x164e, "1.max_fan_rpm": 0}, proc_root="/proc", hip=NO_HIP)
+    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE) as trainer:
+        share = wait_for(lambda: groups(daemon, "program").get("train.py"), "the trainer's energy", timeout=60)
+        radeon, ryzen = daemon.get("/gpus", unix=True)["gpus"]
+        assert share["estimated"] and "Windows' programs are not seen" in radeon["unseen"]
+        assert [process["pid"] for process in radeon["processes"]] == [trainer.pid] and ryzen["processes"] == []
+        assert radeon["power_advice"] is None
+    wait_for(lambda: not daemon.gpu()["processes"], "its end")
+
+
+@pytest.mark.parametrize("script", [{}, {"max_fan_speed": 100}, {"amdsmi_get_gpu_fan_speed_max": 2}])
+def test_the_fan_is_read_on_the_librarys_own_scale(wsl, script):
+    daemon, _ = wsl({"fan_percent": 80, **script}, hip=NO_HIP)
+    assert gpus_when(daemon, lambda gpu: gpu["sample"]["fan_percent"])[0]["sample"]["fan_percent"] == 80
 
 
 def test_a_light_load_is_right_since_running_time_counts_100_ns(wsl):

@@ -1,9 +1,12 @@
 #include "collectors/processes.hpp"
 
+#include <linux/capability.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <fstream>
+#include <thread>
 
 #include "collectors/amdgpu/fdinfo.hpp"
 #include "collectors/programs.hpp"
@@ -120,6 +123,56 @@ TEST_F(Processes, OfRocmAreListedWhereTheyHoldMemory) {
                    {.pid = 100, .name = "python", .user = "root", .vram_bytes = 5 * kGibibyte, .computes = true}}));
   remove(root_ / "sys/class/kfd/kfd/proc/100");
   EXPECT_EQ(listed().size(), 1U);
+}
+
+TEST_F(Processes, OfRocmMayHoldAllInASecondaryContext) {
+  set_kfd_vram(100, 11, 0);
+  root_.write("sys/class/kfd/kfd/proc/100/context_0/vram_11", "4096\n");
+  root_.write("sys/class/kfd/kfd/proc/100/context_1/vram_11", "1024\n");
+  EXPECT_EQ(listed(), (ProcessList{{.pid = 100, .vram_bytes = 5120, .computes = true}}));
+}
+
+TEST_F(Processes, OfRocmArePlacedByDrmWhereTheTopologyIsRefused) {
+  add_card("1002:7551", "card2", "0000:07:00.0");
+  spy_.on_read = [](const std::string& name) { return name == "properties" ? EPERM : 0; };
+  set_kfd_vram(100, 11, kGibibyte);
+  add_descriptor(100, 3, 5, "1024 MiB");
+  add_descriptor(200, 3, 6, "10 MiB");
+  const auto found = scan();
+  ASSERT_EQ(found.gpus.at(0).processes.size(), 2U);
+  EXPECT_TRUE(found.gpus[0].processes[0].computes);
+  EXPECT_FALSE(found.gpus[0].processes[1].computes);
+  EXPECT_TRUE(found.gpus.at(1).processes.empty());
+  EXPECT_TRUE(mentions(found.note, "device cgroup"));
+}
+
+TEST_F(Processes, ThatMayNotBeLookedAtAreReportedWhileMemoryIsUnexplained) {
+  add_descriptor(50, 3, 5, "1000 MiB");
+  ASSERT_EQ(::chmod((root_ / "proc/50/fdinfo").c_str(), 0), 0);
+  std::thread([&] {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, 2> none{};
+    ASSERT_EQ(::syscall(SYS_capset, &header, none.data()), 0);  // For this thread alone.
+    EXPECT_TRUE(gpu().unseen.is(why::processes_unreadable));
+    set("mem_info_vram_used", std::to_string(60 * kMebibyte));
+    EXPECT_TRUE(gpu().unseen.empty());
+  }).join();
+  ASSERT_EQ(::chmod((root_ / "proc/50/fdinfo").c_str(), 0700), 0);
+}
+
+TEST_F(Processes, CostTwoReadsEachOnceTheyAreKnown) {
+  const auto reads_with = [&](int holders) {
+    for (int pid = 100; pid < 100 + holders; ++pid) {
+      root_.write(folder_of(pid) + "/stat", "7 (python3) S 1 7 7 0 -1 0 0 0 0 0 5 5 0 0 20 0 1 0 9 0 0\n");
+      set_kfd_vram(pid, 11, kMebibyte);
+    }
+    for (int count = 0; count < 3; ++count) scan();
+    spy_.reads = 0;
+    scan();
+    return spy_.reads;
+  };
+  const int few = reads_with(16);
+  EXPECT_EQ(reads_with(160) - few, 2 * (160 - 16));
 }
 
 TEST_F(Processes, CountEachDrmClientOnce) {

@@ -21,6 +21,7 @@ struct PowerReading {
   bool clock_limit_moving = false;
   CapSource cap_source;
   bool resting = false;  ///< The card is idle or asleep, and so was not read.
+  std::optional<double> memory_busy_percent;
 };
 
 using Quantity = std::optional<double> PowerReading::*;

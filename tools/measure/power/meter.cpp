@@ -31,7 +31,8 @@ PowerReading reading_of(const GpuStatus& gpu, double time) {
           .core_clock_mhz = gpu.sample.core_clock_mhz,
           .cap_watts = effective_cap_watts(gpu.power_cap),
           .clock_limit_moving = gpu.power_cap.clock_limit && !gpu.power_cap.clock_limit->settled,
-          .cap_source = gpu.power_cap.source};
+          .cap_source = gpu.power_cap.source,
+          .memory_busy_percent = gpu.sample.memory_busy_percent};
 }
 
 }  // namespace
