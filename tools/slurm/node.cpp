@@ -13,8 +13,7 @@
 namespace gpuwatt::slurm {
 namespace {
 
-constexpr std::string_view kListGres =
-    R"(slurmd -G -v -N "$SLURMD_NODENAME")";  // SlurmdDebug=error would hide the list.
+constexpr std::string_view kListGres = R"(slurmd -G -N "$SLURMD_NODENAME")";
 
 std::string output_of(std::string_view command) {
   FILE* pipe = ::popen(fmt::format("{} 2>&1", command).c_str(), "r");

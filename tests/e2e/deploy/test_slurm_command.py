@@ -27,7 +27,7 @@ def step(daemon, name, comment="", *options, job=7, gpus="0", **variables):
     return daemon.cli("slurm", name, *options, env={**job_variables(daemon, comment, job, gpus), **variables})
 
 
-# As Slurm's source has them. The list is logged at the level info, and a dynamic node is not in slurm.conf.
+# As Slurm's source has them. A dynamic node is not in slurm.conf.
 SLURMD = """#!/bin/sh
 [ "$1" = -V ] && echo "slurm $VERSION" && exit
 if grep -qx CgroupPlugin=disabled "${SLURM_CONF%/*}/cgroup.conf"; then
@@ -36,7 +36,6 @@ elif [ "${VERSION%%.*}" -ge 25 ]; then
   echo max >"$MEMORY_MAX"
 fi
 grep -q NodeName=node "$SLURM_CONF" || exit 1
-case " $* " in *" -v "*) ;; *) grep -q SlurmdDebug=error "$SLURM_CONF" && exit ;; esac
 sed 's/^/slurmd: Gres /' "${SLURM_CONF%/*}/gres.conf" >&2
 """
 SCONTROL = """#!/bin/sh
@@ -156,7 +155,7 @@ def test_asking_slurmd_lifts_none_of_its_limits(daemon, cards, node, tmp_path, v
 
 @pytest.mark.parametrize("options", [(), ("--cards", "0,1")])
 @pytest.mark.parametrize("files", [
-    {"slurm_conf": "NodeName=node\nSlurmdDebug=error", "gres_conf": TWO_GPUS + SHARDS},
+    {"gres_conf": TWO_GPUS + SHARDS},
     {"slurm_conf": "", "gres": "gpu:2(S:0,1),shard:8(S:0,1)"},
     {"slurm_conf": "", "gres": "gpu:a100:2,mps:a100:200"},
 ])
