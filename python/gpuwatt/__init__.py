@@ -4,10 +4,12 @@
         train()
     print(m.joules, m.seconds, m.mean_watts)
 
-Trouble with the daemon never raises: it is logged once, as a warning of the logger "gpuwatt", and figures are None.
+Trouble with the daemon is logged once, as a warning of the logger "gpuwatt", and figures are None. Only a cap with
+`strict=True` raises.
 """
 from ._cap import Cap, cap
 from ._energy import Energy
+from ._errors import CapError
 from ._measurement import Measurement, measure
 
-__all__ = ["Cap", "Energy", "Measurement", "cap", "measure"]
+__all__ = ["Cap", "CapError", "Energy", "Measurement", "cap", "measure"]

@@ -146,5 +146,5 @@ def parse_reply(address: Address, status: int, content: bytes) -> Json:
             return document
         if isinstance(document, dict) and "detail" in document:
             advice = ". Python takes the token from GPUWATT_TOKEN" if status == HTTPStatus.UNAUTHORIZED else ""
-            raise Refused(status, f"{document['detail']}{advice}")
+            raise Refused(status, (document.get("why") or {}).get("code"), f"{document['detail']}{advice}")
     raise Error(f"what answers at {address} is not gpuwatt's API: it sent status {status}")

@@ -1,6 +1,12 @@
+from __future__ import annotations
+
 import logging
 
 _said: set[str] = set()
+
+
+class CapError(RuntimeError):
+    """A cap with `strict=True` could not be set."""
 
 
 class Error(Exception):
@@ -12,9 +18,10 @@ class Unreachable(Error):
 
 
 class Refused(Error):
-    def __init__(self, status: int, detail: str) -> None:
+    def __init__(self, status: int, reason: str | None, detail: str) -> None:
         super().__init__(detail)
         self.status = status
+        self.reason = reason  # The code of the daemon's reason, if it has one.
 
 
 def warn_once(message: str, topic: str = "") -> None:
@@ -27,5 +34,7 @@ def warn_once(message: str, topic: str = "") -> None:
 def warn_of(error: Exception, consequence: str) -> None:
     if isinstance(error, Unreachable):
         warn_once(f"{error}. Until one does, no energy is measured and no cap is set", "unreachable")
+    elif isinstance(error, Refused):  # Its sentence may differ each time.
+        warn_once(f"{consequence}: {error}", f"{consequence} {error.status} {error.reason}")
     else:
         warn_once(f"{consequence}: {error if isinstance(error, Error) else repr(error)}")

@@ -22,6 +22,7 @@ def gpuwatt(monkeypatch, tmp_path):
     monkeypatch.setattr(package._gpus, "ROOT", tmp_path / "root")
     for module in (package._measurement, package._cap):
         monkeypatch.setattr(module, "MAX_WAIT_SECONDS", 30)  # The machine may be busy.
+    monkeypatch.setattr(package._lease, "RENEW_SECONDS", 0.2)
     return package
 
 
