@@ -38,14 +38,14 @@ std::vector<std::int64_t> listener_uids(int port) {
 
 std::string default_token_for(const DaemonAddress& address, const std::string& path) {
   struct stat file {};
-  const auto token = read_file(path);
+  const auto token = read_token_file(path);
   if (!token || ::stat(path.c_str(), &file) != 0) return {};
   // Only root can make the default socket, in /run.
   if (address.socket_path.empty()) {
     const auto uids = listener_uids(address.port);
     if (uids.empty() || !std::ranges::all_of(uids, [&](auto uid) { return uid == 0 || uid == file.st_uid; })) return {};
   }
-  return std::string(trim(*token));
+  return *token;
 }
 
 }  // namespace gpuwatt

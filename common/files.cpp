@@ -12,6 +12,8 @@
 #include <ctime>
 #include <system_error>
 
+#include "common/text.hpp"
+
 namespace gpuwatt {
 
 Descriptor::~Descriptor() {
@@ -50,6 +52,23 @@ Result<std::string> read_file(const std::string& path, std::size_t max_bytes) {
     if (count < 0 && errno != EINTR) return file_error("read", path);
   }
   return file_error("read", path, EFBIG);
+}
+
+Result<std::string> read_token_file(const std::string& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const auto content = read_file(path, 4096);
+  if (!content) return content.error();
+  const auto token =
+      trim(std::string_view(*content).substr(content->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+  if (!token.empty() && std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; }))
+    return std::string(token);
+  return bad_input(path + " must hold the token alone: one word of printable ASCII");
+}
+
+Result<std::string> path_of_secret(const std::string& text) {
+  const bool plain = text.find_first_of(std::string_view("\0\n", 2)) == std::string::npos;
+  if (plain && (text.starts_with('/') || text.starts_with("./") || path_exists(text))) return text;
+  return bad_input("expected the path of a file, starting with / or ./; a token or a key goes into that file");
 }
 
 std::vector<std::string> list_folder(const std::string& path) {

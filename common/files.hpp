@@ -46,6 +46,13 @@ bool path_exists(const std::string& path);
 /// Reads to the end, so it suits procfs and sysfs, whose sizes mean nothing.
 Result<std::string> read_file(const std::string& path, std::size_t max_bytes = std::size_t{16} << 20);
 
+/// A file that holds one word of printable ASCII.
+Result<std::string> read_token_file(const std::string& path);
+
+/// For a setting that names the file of a secret, where the secret itself may have been pasted. Only what is surely a
+/// path is taken, since paths are logged and served.
+Result<std::string> path_of_secret(const std::string& text);
+
 /// The names in a folder, sorted; none if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);
 

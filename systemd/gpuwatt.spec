@@ -27,6 +27,8 @@ cp -a %{staged}/. %{buildroot}
 
 %post
 getent group gpuwatt >/dev/null || groupadd --system gpuwatt
+# A webhook's URL is a secret, in the copies that rpm and editors leave too. rpm leaves an edited file's mode alone.
+chmod o= /etc/gpuwatt/gpuwatt.toml* || true
 # Only at the first install, so an administrator's `systemctl disable` outlasts upgrades.
 if [ "$1" = 1 ]; then systemctl --quiet enable gpuwatt.service || true; fi
 # The old daemon runs until this moment, and the caps stay on the cards across it.
@@ -48,7 +50,7 @@ if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then systemctl daemon-reload || t
 
 %files
 %dir /etc/gpuwatt
-%config(noreplace) /etc/gpuwatt/gpuwatt.toml
+%attr(0600,root,root) %config(noreplace) /etc/gpuwatt/gpuwatt.toml
 /usr/bin/gpuwatt
 /usr/bin/gpuwattd
 /usr/lib/gpuwatt

@@ -7,6 +7,7 @@
 
 #include "common/text.hpp"
 #include "common/time_input.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -28,7 +29,7 @@ std::optional<std::string> percent_decode(std::string_view text) {
 }
 
 Error broken_escape(std::string_view text) {
-  return bad_input(fmt::format("{} has a % that two hexadecimal digits do not follow", quote(text)));
+  return bad_input(why::broken_escape(quote(text)));
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ Result<Target> parse_target(std::string_view text) {
     const auto value = equals == std::string_view::npos ? "true" : percent_decode(pair.substr(equals + 1));
     if (!key || !value) return broken_escape(pair);
     if (!key->empty() && !target.parameters.emplace(to_lower(*key), trim(*value)).second) {
-      return bad_input(fmt::format("the parameter {} is given twice", quote(*key)));
+      return bad_input(why::parameter_twice(quote(*key)));
     }
   }
   return target;
@@ -58,7 +59,7 @@ Result<Target> parse_target(std::string_view text) {
 Query::Query(const Target& target, std::span<const std::string_view> known) : target_(target) {
   for (const auto& [key, value] : target.parameters) {
     if (error_ || std::find(known.begin(), known.end(), key) != known.end()) continue;
-    error_ = bad_input(fmt::format("unknown parameter {}: {}", quote(key), suggest(key, known)));
+    error_ = bad_input(why::parameter_unknown(quote(key), suggest(key, known)));
   }
 }
 
@@ -118,7 +119,7 @@ void Query::require_order(WallTime from, WallTime to) {
 }
 
 void Query::fail(std::string_view key, std::string_view problem) {
-  if (!error_) error_ = bad_input(fmt::format("{}: {}", key, problem));
+  if (!error_) error_ = bad_input(why::parameter_wrong(key, problem));
 }
 
 }  // namespace gpuwatt

@@ -16,6 +16,7 @@
 #include "api/http/local_users.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
+#include "protocol/parse.hpp"
 #include "protocol/wording/service.hpp"
 
 namespace gpuwatt {
@@ -23,6 +24,14 @@ namespace {
 
 constexpr mode_t kLoosestTokenMode = 0640;
 constexpr std::size_t kMaxTokenNameBytes = 64;
+
+struct TokenTable {
+  std::string file;
+  std::string role;
+
+  GPUWATT_FIELDS(file, role)
+  GPUWATT_RULES({.key = "file", .max = PATH_MAX, .required = true}, {.key = "role", .required = true})
+};
 
 Status create_token(const std::string& path) {
   std::array<unsigned char, 24> bytes{};
@@ -40,23 +49,16 @@ Status create_token(const std::string& path) {
 }  // namespace
 
 Result<std::string> load_token(const std::string& path) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (!path_exists(path)) {
     if (const auto created = create_token(path); !created) return created.error();
   }
-  const auto content = read_file(path, 4096);
-  if (!content) return content.error();
-  const auto token =
-      trim(std::string_view(*content).substr(content->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
-  if (token.empty() || !std::all_of(token.begin(), token.end(), [](char c) { return c > ' ' && c <= '~'; })) {
-    return bad_input(
-        fmt::format("{} must hold one token of printable ASCII without spaces; remove it to get a new one", path));
-  }
+  auto token = read_token_file(path);
+  if (!token) return token;
   if (struct stat file{}; ::stat(path.c_str(), &file) == 0 && (file.st_mode & ACCESSPERMS & ~kLoosestTokenMode) != 0) {
     const bool tightened = ::chmod(path.c_str(), file.st_mode & kLoosestTokenMode) == 0;
     spdlog::warn("{} was open to other users{}", path, tightened ? ", and is not any more" : ": chmod 640 it");
   }
-  return std::string(token);
+  return token;
 }
 
 Result<NamedToken> parse_named_token(const std::string& name, const Json& table) {
@@ -64,30 +66,28 @@ Result<NamedToken> parse_named_token(const std::string& name, const Json& table)
   if (name.empty() || name.size() > kMaxTokenNameBytes || !std::ranges::all_of(name, plain)) {
     return bad_input(fmt::format("a name is up to {} letters, digits, '_', '.' and '-'", kMaxTokenNameBytes));
   }
-  Fields fields(table, {"file", "role"});
-  fields.require({"file", "role"});
-  const auto file = fields.text("file", PATH_MAX).value_or("");
-  const auto role = enum_named<Role>(to_lower(fields.text("role").value_or(""))).value_or(Role::anyone);
-  if (file.empty()) fields.fail("file", "expected a path");
-  if (role < Role::read) fields.fail("role", "expected read, report or admin");
-  if (fields.error()) return bad_input(fields.error()->message);
-  return NamedToken{name, file, role};
+  const auto given = parse_strictly<TokenTable>(table);
+  if (!given) return given.error();
+  const auto role = enum_named<Role>(to_lower(trim(given->role))).value_or(Role::anyone);
+  if (role < Role::read) return bad_input("role: expected read, report or admin");
+  if (const auto file = path_of_secret(given->file); !file) return bad_input("file: " + file.error().message());
+  return NamedToken{name, given->file, role};
 }
 
 Status load_named_tokens(std::vector<NamedToken> tokens, AccessRules& rules) {
   Status first_failure;
-  const auto fail = [&](const NamedToken& token, const std::string& cause) {
+  const auto fail = [&](const NamedToken& token, const Reason& cause) {
     if (first_failure) first_failure = bad_input(why::token_rejected(token.name, cause));
   };
   for (NamedToken& token : tokens) {
     const auto secret = load_token(token.file);
-    if (!secret) fail(token, secret.error().message());
+    if (!secret) fail(token, secret.error().reason);
     if (secret) token.secret = *secret;
   }
   rules.tokens.clear();
   for (const NamedToken& token : tokens) {
     if (token.secret == rules.token || std::ranges::count(tokens, token.secret, &NamedToken::secret) > 1) {
-      fail(token, token.file + " holds the same token as another file");
+      fail(token, why::token_shared(token.file));
     } else if (!token.secret.empty()) {
       rules.tokens.push_back(token);
     }

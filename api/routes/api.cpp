@@ -82,15 +82,15 @@ Subscription addressed(Subscription subscription, bool /*sees_names*/) {
 }  // namespace
 
 Result<Json> Call::json(std::string_view example) const {
-  if (trim(body).empty()) return bad_input(fmt::format("the body is empty: send JSON, such as {}", example));
+  if (trim(body).empty()) return bad_input(why::body_empty(example));
   auto parsed = parse_json(body);
   if (parsed) return parsed;
-  return bad_input(fmt::format("the body is {}. It should look like {}", parsed.error().message(), example));
+  return bad_input(why::body_not_json(parsed.error().message(), example));
 }
 
 Result<std::int64_t> Call::id() const {
   if (const auto id = parse_integer(subject)) return *id;
-  return Error{Fault::not_found, fmt::format("{} is not an id: those are whole numbers", quote(subject))};
+  return Error{Fault::not_found, why::not_an_id(quote(subject))};
 }
 
 PageQuery Call::page() const {

@@ -4,20 +4,25 @@
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "api/http/token_file.hpp"
+#include "apps/gpuwattd/config_text.hpp"
 #include "common/text.hpp"
-#include "common/units.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt {
 namespace {
 
-constexpr std::size_t kMaxConfigBytes = kMebibyte;
-constexpr int kMaxKeyParts = 16;
+/// Going without one of these writes no other cap, opens nothing and deletes nothing.
+constexpr auto kOptionalKeys = std::to_array<std::string_view>(
+    {"notify", "tokens", "tariff", "price_per_kwh", "currency", "token_file", "metrics_listen", "tls_listen",
+     "tls_cert", "tls_key", "allowed_hosts", "long_job", "idle_after", "log_level"});
 
 const Setting* find_setting(std::string_view key) {
   const auto settings = all_settings();
@@ -73,39 +78,26 @@ Json json_of(const toml::node& node) {
   return node.value_or(std::string("a date or time"));
 }
 
-bool has_deep_key(std::string_view line) {
-  int parts = 1;
-  char open_quote = 0;
-  for (std::size_t at = 0; at < line.size() && (open_quote != 0 || line[at] != '#'); ++at) {
-    const char c = line[at];
-    if (open_quote != 0) {
-      if (c == '\\' && open_quote == '"') ++at;
-      if (c == open_quote) open_quote = 0;
-      continue;
+/// Adds each text that stands anywhere in `node`.
+void gather_texts(const Json& node, std::vector<std::string>& texts) {
+  if (node.is_string()) texts.push_back(node.get<std::string>());
+  if (!node.is_structured()) return;
+  for (const Json& item : node) gather_texts(item, texts);
+}
+
+/// A setting that follows a table by mistake, and so belongs to it.
+const toml::key* misplaced_setting(const toml::node& node, bool is_target) {
+  if (const auto* tables = node.as_array()) {
+    for (const toml::node& table : *tables) {
+      if (const auto* key = misplaced_setting(table, is_target)) return key;
     }
-    if (c == '"' || c == '\'') open_quote = c;
-    if (c == '=' || c == ',') parts = 1;
-    if (c == '.' && ++parts > kMaxKeyParts) return true;
   }
-  return false;
-}
-
-/// The first line with a key of too many parts, or 0. toml++ nests a table for each, and overflows the stack.
-std::size_t line_of_deep_key(std::string_view text) {
-  std::size_t number = 0;
-  for (const auto line : split(text, '\n')) {
-    ++number;
-    if (has_deep_key(line)) return number;
+  if (!node.is_table()) return nullptr;
+  for (const auto& [key, value] : *node.as_table()) {
+    if (const auto* inner = misplaced_setting(value, is_target)) return inner;
+    if (!value.is_table() && find_setting(key.str()) != nullptr && !(is_target && key == "token_file")) return &key;
   }
-  return 0;
-}
-
-/// Names a character that a web page or an editor put in, and that looks like the right one.
-std::string_view lookalike_in(std::string_view line) {
-  const auto has = [&](std::string_view part) { return trim(line).find(part) != std::string_view::npos; };
-  if (has("\u00a0")) return ": it holds a no-break space, so type its spaces again";
-  if (has("“") || has("”")) return ": it holds curly quotes, so type straight ones";
-  return has("\r") ? ": its lines end in CR alone, so save it with LF or CRLF" : "";
+  return nullptr;
 }
 
 class ConfigFile {
@@ -115,41 +107,42 @@ class ConfigFile {
   Status read() {
     const auto text = read_file(config_.file);
     if (!text) return text.error();
-    if (text->size() > kMaxConfigBytes) return bad_input(config_.file + " is over the limit of 1 MiB");
-    if (const auto line = line_of_deep_key(*text))
-      return bad_input(fmt::format("{}, line {}: a key has at most {} parts", config_.file, line, kMaxKeyParts));
-    if (text->find('\0') != std::string::npos) {
-      return bad_input(config_.file + " is not UTF-8 (it looks like UTF-16): save it again as UTF-8");
-    }
+    if (const auto fit = check_config_text(config_.file, *text); !fit) return fit.error();
     try {
       for (const auto& [key, node] : toml::parse(*text)) {
-        if (auto taken = read_entry(key.str(), node); !taken) return taken;
+        if (const auto* stray = misplaced_setting(node, key == "notify"))
+          return at(stray->source(), fmt::format("{} must come before the first [table]", stray->str()));
+        texts_.clear();
+        gather_texts(json_of(node), texts_);
+        if (auto taken = unless_optional(key.str(), read_entry(key.str(), node)); !taken) return taken;
       }
     } catch (const toml::parse_error& error) {
-      const auto lines = split(*text, '\n');
-      const std::size_t line = std::clamp<std::size_t>(error.source().begin.line, 1, lines.size());
-      const auto culprit = lines[line - 1];
-      if (to_lower(culprit).find("url") != std::string::npos || culprit.find("://") != std::string::npos) {
-        return at(error.source(),
-                  R"(not valid TOML. The line is not shown, since it may hold a secret: write url = "...")");
-      }
-      return at(error.source(), fmt::format("{}, in {}{}", printable(error.description()), quote(trim(culprit)),
-                                            lookalike_in(culprit)));
+      return at(error.source(), explain_syntax_error(*text, error.source().begin.line, error.description()));
     }
     return {};
   }
 
  private:
   Error at(const toml::source_region& place, std::string_view message) const {
-    return bad_input(fmt::format("{}, line {}: {}", config_.file, place.begin.line, message));
+    return bad_input(
+        fmt::format("{}, line {}: {}", config_.file, place.begin.line, without_values(std::string(message), texts_)));
+  }
+
+  Status unless_optional(std::string_view key, Status taken) {
+    if (taken || checks_ == Checks::all || std::ranges::count(kOptionalKeys, key) == 0) return taken;
+    config_.left_out.emplace(key, taken.error().message());
+    return {};
   }
 
   Status read_entry(std::string_view key, const toml::node& node) {
     if (key == "policies") return read_policies(node);
     if (key == "tariff") return read_tariffs(node);
-    if (key == "tokens") return read_named(node, "token", "[tokens.prometheus]", parse_named_token, config_.tokens);
-    if (key == "notify")
-      return read_named(node, "target", "[notify.phone]", notify::parse_target, config_.notify_targets);
+    if (key == "tokens")
+      return read_named(key, node, "token", "[tokens.prometheus]", parse_named_token, config_.tokens);
+    if (key == "notify") {
+      config_.has_secrets = true;
+      return read_named(key, node, "target", "[notify.phone]", notify::parse_target, config_.notify_targets);
+    }
     const Setting* setting = find_setting(key);
     if (setting == nullptr) {
       std::vector<std::string_view> keys{"policies", "tariff", "tokens", "notify"};
@@ -172,9 +165,7 @@ class ConfigFile {
       if (error) {
         const toml::node* culprit = error->key.empty() ? nullptr : table.at_path(error->key).node();
         return at((culprit != nullptr ? *culprit : table).source(),
-                  fmt::format("policy {}: {}", printable(name.str()),
-                              find_setting(error->key) != nullptr ? error->key + " must come before the first [table]"
-                                                                  : error->message));
+                  fmt::format("policy {}: {}", printable(name.str()), error->message));
       }
       policy->origin = PolicyOrigin::file;
       config_.policies.push_back(*std::move(policy));
@@ -187,11 +178,6 @@ class ConfigFile {
     for (const toml::node& table : *node.as_array()) {
       if (config_.tariffs.size() == kMaxTariffs)
         return at(table.source(), fmt::format("there may be at most {} tariffs: send dated prices", kMaxTariffs));
-      for (const auto& [key, value] : *table.as_table()) {
-        if (find_setting(key.str()) == nullptr) continue;
-        return at(value.source(),
-                  fmt::format("{} must come before the first [table]; a tariff has per_kwh and when", key.str()));
-      }
       const auto tariff = parse_tariff(json_of(table));
       if (!tariff) return at(table.source(), "tariff: " + tariff.error().message());
       config_.tariffs.push_back(*tariff);
@@ -201,15 +187,18 @@ class ConfigFile {
 
   /// Reads each [section.NAME] table into `items`.
   template <typename T>
-  Status read_named(const toml::node& node, std::string_view noun, std::string_view example,
+  Status read_named(std::string_view key, const toml::node& node, std::string_view noun, std::string_view example,
                     Result<T> (*parse)(const std::string&, const Json&), std::vector<T>& items) {
     const auto shape = fmt::format("each {} is a table with a name of its own, such as {}", noun, example);
     if (!node.is_table()) return at(node.source(), shape);
     for (const auto& [name, table] : *node.as_table()) {
-      if (!table.is_table()) return at(table.source(), shape);
-      const auto item = parse(std::string(name.str()), json_of(table));
-      if (!item) return at(table.source(), fmt::format("{} {}: {}", noun, quote(name.str()), item.error().message()));
-      items.push_back(*item);
+      const auto item = table.is_table() ? parse(std::string(name.str()), json_of(table)) : bad_input(shape);
+      if (item) {
+        items.push_back(*item);
+        continue;
+      }
+      const Error fault = at(table.source(), fmt::format("{} {}: {}", noun, quote(name.str()), item.error().message()));
+      if (auto passed = unless_optional(key, fault); !passed) return passed;
     }
     return {};
   }
@@ -231,6 +220,7 @@ class ConfigFile {
 
   Config& config_;
   Checks checks_;
+  std::vector<std::string> texts_;  // Of the entry that is being read.
 };
 
 /// The demo needs no root, and must not mix with a real daemon's data.
@@ -255,11 +245,49 @@ cctz::time_zone machine_zone() {
   return named ? *named : local;
 }
 
+/// The installed file is closed, and the demo needs no root.
+std::string default_file(const Flags& flags) {
+  const auto demo = flags.settings.find("demo");
+  const int needed = demo != flags.settings.end() && demo->second == "true" ? R_OK : F_OK;
+  return ::access(kDefaultConfigFile, needed) == 0 ? kDefaultConfigFile : "";
+}
+
+Status check_files(const Config& config) {
+  for (const notify::Target& target : config.notify_targets) {
+    if (const auto read = target.read_files(); !read)
+      return bad_input(fmt::format("target {}: {}", quote(target.name), read.error().message()));
+  }
+  if (!config.tls_listen) return {};
+  const auto certificate = load_certificate(config);
+  return certificate ? Status() : certificate.error();
+}
+
 }  // namespace
+
+Result<TlsIdentity> load_certificate(const Config& config) {
+  if (config.tls_cert.empty() || config.tls_key.empty()) return bad_input("tls_listen needs tls_cert and tls_key");
+  return TlsIdentity::load(config.tls_cert, config.tls_key);
+}
+
+Reason check_permissions(const Config& config) {
+  namespace fs = std::filesystem;
+  if (!config.has_secrets) return {};
+  std::error_code failure;
+  const auto allows = [&](const fs::path& path, fs::perms needed) {
+    return (fs::status(path, failure).permissions() & needed) == needed && !failure;
+  };
+  fs::path path = fs::canonical(config.file, failure);
+  if (!allows(path, fs::perms::others_read)) return {};
+  while (path.has_relative_path()) {
+    path = path.parent_path();
+    if (!allows(path, fs::perms::others_exec)) return {};
+  }
+  return why::config_open(config.file, config.file);
+}
 
 Result<Config> load_config(const Flags& flags, Checks checks) {
   Config config{.time_zone = machine_zone()};
-  config.file = flags.config_file.empty() && path_exists(kDefaultConfigFile) ? kDefaultConfigFile : flags.config_file;
+  config.file = flags.config_file.empty() ? default_file(flags) : flags.config_file;
   if (!config.file.empty()) {
     if (const auto read = ConfigFile(config, checks).read(); !read) return read.error();
   }
@@ -273,13 +301,8 @@ Result<Config> load_config(const Flags& flags, Checks checks) {
     return bad_input("demo brings a sysfs tree of its own: leave out sysfs_root");
   }
   if (config.state_dir.empty()) config.state_dir = default_state_dir(config.demo);
-  if (config.token_file.empty()) config.token_file = config.state_dir + "/token";
-  if (config.tls_listen) {
-    if (config.tls_cert.empty() || config.tls_key.empty()) return bad_input("tls_listen needs tls_cert and tls_key");
-    auto certificate = TlsIdentity::load(config.tls_cert, config.tls_key);
-    if (!certificate) return certificate.error();
-    config.certificate = *std::move(certificate);
-  }
+  if (!config.given.contains("token_file")) config.token_file = config.state_dir + "/token";
+  if (const auto usable = checks == Checks::all ? check_files(config) : Status(); !usable) return usable.error();
   return config;
 }
 

@@ -24,14 +24,16 @@ using SettingTexts = std::map<std::string, std::string, std::less<>>;
 struct Config {
   std::string file;    ///< Empty if there is none.
   SettingTexts given;  ///< What the flags and the file said.
+  /// By key, the first fault for which a start went on without an optional setting or table.
+  std::map<std::string, std::string, std::less<>> left_out;
+  bool has_secrets = false;
 
   Endpoint listen{"127.0.0.1", 10210};
   std::optional<Endpoint> metrics_listen;
   std::optional<Endpoint> tls_listen;
   std::string tls_cert;
   std::string tls_key;
-  std::optional<TlsIdentity> certificate;  ///< What those two files hold, if there is a `tls_listen`.
-  std::optional<std::string> socket;       ///< Empty: the default, if it can be had. An empty path: none.
+  std::optional<std::string> socket;  ///< Empty: the default, if it can be had. An empty path: none.
   std::string state_dir;
   std::string token_file;
   std::vector<NamedToken> tokens;
@@ -80,10 +82,16 @@ struct Flags {
 /// After help, the version or a usage error has been printed, gives the status to exit with.
 Result<Flags, int> parse_flags(int argc, char** argv);
 
-/// A policy that can never apply is a mistake, but no reason to leave the cards without their caps at a start.
+/// At a start, nothing optional is a reason to leave the cards without their caps: a file that is missing, a policy
+/// that can never apply, or a fault in what `Config::left_out` then lists.
 enum class Checks { to_start, all };
 
 /// The defaults, then the file, then the flags.
 Result<Config> load_config(const Flags& flags, Checks checks);
+
+Result<TlsIdentity> load_certificate(const Config& config);
+
+/// Empty, unless the file holds secrets and every user can reach and read it.
+Reason check_permissions(const Config& config);
 
 }  // namespace gpuwatt

@@ -1,26 +1,23 @@
 #include "apps/gpuwattd/daemon.hpp"
 
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
 #include <climits>
-#include <filesystem>
-#include <thread>
 
 #include "api/http/token_file.hpp"
+#include "apps/gpuwattd/all_clears.hpp"
 #include "apps/gpuwattd/logging.hpp"
 #include "collectors/registry.hpp"
 #include "common/text.hpp"
 #include "common/version.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt {
 namespace {
 
 constexpr Duration kControlTimeout = 20s;
-constexpr Duration kLockTimeout = 1s;
 
 std::string read_boot_id(const std::string& proc_root) {
   for (const std::string& root : {proc_root, std::string("/proc")}) {
@@ -48,18 +45,23 @@ AccountingSettings accounting_settings(const Config& config) {
   return {config.state_dir, options.interval, under_wsl(options.dev_root), config.long_job, config.idle_after};
 }
 
-std::string restart_notes(const Config& running, const Config& loaded) {
-  std::string notes;
+std::vector<std::string> keys_needing_restart(const Config& running, const Config& loaded) {
+  std::vector<std::string> keys;
   for (const Setting& setting : all_settings()) {
     const auto text_in = [&](const Config& config) {
       const auto found = config.given.find(setting.key);
       return found == config.given.end() ? std::nullopt : std::optional(found->second);
     };
-    if (setting.takes == Setting::Takes::restart && text_in(loaded) != text_in(running)) {
-      notes += fmt::format("; {} changes at the next restart", setting.key);
-    }
+    if (setting.takes == Setting::Takes::restart && text_in(loaded) != text_in(running)) keys.emplace_back(setting.key);
   }
-  return notes;
+  return keys;
+}
+
+Reason reloaded_but_for(const std::vector<std::string>& keys) {
+  std::vector<Reason> changes;
+  changes.reserve(keys.size());
+  for (const std::string& key : keys) changes.push_back(why::restart_needed(key));
+  return keys.empty() ? why::config_reloaded() : why::config_reloaded_in_part(changes);
 }
 
 }  // namespace
@@ -68,72 +70,31 @@ Result<std::unique_ptr<Daemon>> Daemon::start(Config config) {
   std::unique_ptr<Daemon> daemon(new Daemon(std::move(config)));
   Daemon& self = *daemon;
   const Config& settings = self.config_;
-  const CollectorOptions& options = settings.collector_options;
   spdlog::info("gpuwattd {}, with its state in {}{}", kVersion, settings.state_dir,
-               options.read_only ? "; read-only" : "");
-  if (const auto locked = self.lock_state_dir(); !locked) return locked.error();
+               settings.collector_options.read_only ? "; read-only" : "");
+  if (const auto locked = self.lock_.take(settings.state_dir); !locked) return locked.error();
   auto collectors = self.open_collectors();
   if (!collectors) return collectors.error();
-  auto listeners = self.open_listeners();
-  if (!listeners) return listeners.error();
-  // A full disk must not keep saved caps off the cards, but a token file that was asked for and is wrong is a mistake.
-  if (const auto read = self.read_token(settings.token_file); !read) {
-    if (settings.given.contains("token_file")) return read.error();
-    spdlog::error("{}", read.error().message());
-  }
-  if (const auto read = load_named_tokens(settings.tokens, self.api_settings_.access); !read) return read.error();
+  if (const auto claimed = self.claim_socket(); !claimed) return claimed.error();
+  self.start_control(*std::move(collectors));
 
-  if (settings.certificate) self.api_settings_.certificate_ends = settings.certificate->not_after;
-  self.api_settings_.access.hostname = read_hostname();
-  self.api_settings_.control = {
-      .interval = options.interval, .read_only = options.read_only, .zone = settings.time_zone};
-  self.api_settings_.demo = settings.demo;
-  copy_reloadable(settings, self.api_settings_);
-  self.notifier_.emplace(settings.state_dir, notify::Sender{self.api_settings_.access.hostname, settings.time_zone});
-  self.notifier_->configure(settings.notify_targets);
-  self.history_.emplace(settings.state_dir + "/gpuwatt.db", settings.retention, HistoryTiming(),
-                        [&self](const Event& event) { self.notifier_->notify({event}); });
-  self.prices_.emplace(*self.history_);
-  self.prices_->configure(settings.tariffs, settings.price_per_kwh, settings.time_zone);
-  static_cast<void>(self.prices_->load());  // The history reports its own problems.
-  self.api_settings_.control.price_at = [&self](WallTime time) { return self.prices_->per_kwh(time); };
-  self.controller_.emplace(self.api_settings_.control, *std::move(collectors),
-                           StateFile(settings.state_dir + "/state.json", read_boot_id(options.proc_root)),
-                           *self.history_);
-  self.accounting_.emplace(*self.history_, *self.controller_, *self.prices_, accounting_settings(settings));
-  self.api_.emplace(*self.controller_, *self.history_, *self.accounting_, *self.notifier_, self.api_settings_);
-  self.server_.emplace([&self](const HttpRequest& request) { return self.api_->handle(request); });
-  if (settings.certificate) self.server_->set_certificate(*settings.certificate);
-  for (Listener& listener : *listeners) self.server_->listen(std::move(listener));
-  const auto on_event = [&self](const Event& event) { self.on_event(event); };
-  const auto on_reading = [meter = self.accounting_->meter](const Gpu& gpu, Duration uptime, const Reading& reading) {
-    meter->add(gpu, uptime, reading);
-  };
-  const auto on_sample = [&self](const auto&... sample) { self.accounting_->on_sample(sample...); };
-  self.controller_->start(settings.policies, {[&self](const Snapshot& snapshot) { self.on_round(snapshot); }, on_event,
-                                              on_reading, on_sample});
-  self.log_cards();
+  if (!settings.left_out.empty()) {
+    std::vector<Reason> faults;
+    faults.reserve(settings.left_out.size());
+    for (const auto& [key, fault] : settings.left_out) faults.emplace_back(fault);
+    self.api_settings_.problems.push_back({ProblemCode::config_rejected, why::config_left_out(faults)});
+    self.announce({.type = EventType::config_rejected, .reason = why::config_left_out(faults)});
+  }
+  static_cast<void>(self.read_token(settings));
+  self.read_named_tokens();
+  self.retry();
+  // A demo has no caps to keep, so it is of no use without its port.
+  if (settings.demo && !self.listening_.contains("listen")) {
+    self.stop();
+    return Error{Fault::system, "the demo needs its port: choose another with --listen"};
+  }
   self.server_->start();
   return daemon;
-}
-
-Status Daemon::lock_state_dir() {
-  std::error_code failure;
-  std::filesystem::create_directories(config_.state_dir, failure);
-  lock_ = Descriptor::open(config_.state_dir, O_RDONLY | O_DIRECTORY);
-  if (!lock_) {
-    return Error{Fault::system, fmt::format("cannot use {}: {}. Run as root, or choose another --state-dir",
-                                            config_.state_dir, errno_text(failure ? failure.value() : errno))};
-  }
-  // The folder itself is locked, which works on a full or read-only disk too. A daemon that was killed a moment ago
-  // may not have let go yet.
-  for (const auto limit = Instant::now().uptime + kLockTimeout; ::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0;) {
-    if (errno != EWOULDBLOCK) return file_error("lock", config_.state_dir);
-    if (Instant::now().uptime > limit)
-      return Error{Fault::conflict, "another gpuwattd is already using " + config_.state_dir};
-    std::this_thread::sleep_for(20ms);
-  }
-  return {};
 }
 
 Result<std::vector<std::shared_ptr<Collector>>> Daemon::open_collectors() {
@@ -150,63 +111,146 @@ Result<std::vector<std::shared_ptr<Collector>>> Daemon::open_collectors() {
   return make_collectors(config_.collectors, options);
 }
 
-Result<std::vector<Listener>> Daemon::open_listeners() {
-  std::vector<Listener> listeners;
-  auto main = listen_on(config_.listen);
-  if (!main) return main.error();
-  spdlog::info("serving the API and the page on http://{}/", main->address);
-  listeners.push_back(*std::move(main));
-
-  if (config_.tls_listen) {
-    auto secure = listen_on(*config_.tls_listen);
-    if (!secure) return secure.error();
-    secure->tls = true;
-    spdlog::info("serving the API and the page on https://{}/", secure->address);
-    listeners.push_back(*std::move(secure));
+/// Fails only if another daemon answers there, since the two would fight over the cards. A demo, or a daemon with a
+/// port of its own, may do without the default socket.
+Status Daemon::claim_socket() {
+  const std::string path = config_.socket.value_or(kDefaultSocket);
+  if (path.empty()) return {};
+  auto socket = listen_on_socket(path);
+  const bool may_be_second = !config_.socket && (config_.demo || config_.given.contains("listen"));
+  if (socket) {
+    socket_ = *std::move(socket);
+  } else if (socket.error().fault == Fault::conflict && !may_be_second) {
+    return socket.error();
+  } else if (!config_.socket) {
+    spdlog::warn("{}; going on without a Unix socket", socket.error().message());
   }
-  if (config_.metrics_listen) {
-    auto metrics = listen_on(*config_.metrics_listen);
-    if (!metrics) return metrics.error();
-    metrics->via = ListenerKind::metrics;
-    spdlog::info("serving metrics on http://{}/metrics", metrics->address);
-    listeners.push_back(*std::move(metrics));
-  }
-  if (const std::string path = config_.socket.value_or(kDefaultSocket); !path.empty()) {
-    auto socket = listen_on_socket(path);
-    if (socket) {
-      spdlog::info("serving the API on {}", socket_path_ = path);
-      listeners.push_back(*std::move(socket));
-    } else if (config_.socket) {
-      return socket.error();
-    } else {
-      spdlog::warn("{}; going on without a Unix socket", socket.error().message());
-    }
-  }
-  return listeners;
-}
-
-/// A token that works is kept if the file turns bad.
-Status Daemon::read_token(const std::string& path) {
-  const auto token = load_token(path);
-  if (!token && !api_settings_.access.token.empty()) return token.error();
-  api_settings_.access.token_file = path;
-  set_problem(ProblemCode::token_missing,
-              token ? "" : "changes work over the Unix socket alone: " + token.error().message());
-  if (!token) return token.error();
-  api_settings_.access.token = *token;
   return {};
 }
 
-void Daemon::retry_files() {
-  static_cast<void>(prices_->load());
-  if (api_settings_.access.token.empty() && read_token(api_settings_.access.token_file))
-    api_->reconfigure(api_settings_);
+void Daemon::start_control(std::vector<std::shared_ptr<Collector>> collectors) {
+  const CollectorOptions& options = config_.collector_options;
+  const std::string boot_id = read_boot_id(options.proc_root);
+  api_settings_.access.hostname = read_hostname();
+  api_settings_.control = {.interval = options.interval, .read_only = options.read_only, .zone = config_.time_zone};
+  api_settings_.control.price_at = [this](WallTime time) { return prices_->per_kwh(time); };
+  api_settings_.demo = config_.demo;
+  copy_reloadable(config_, api_settings_);
+  notifier_.emplace(config_.state_dir, notify::Sender{api_settings_.access.hostname, config_.time_zone});
+  notifier_->configure(config_.notify_targets);
+  history_.emplace(config_.state_dir + "/gpuwatt.db", config_.retention, HistoryTiming(),
+                   [this](const Event& event) { notifier_->notify({event}); });
+  prices_.emplace(*history_);
+  controller_.emplace(api_settings_.control, std::move(collectors),
+                      StateFile(config_.state_dir + "/state.json", boot_id), *history_);
+  accounting_.emplace(*history_, *controller_, *prices_, accounting_settings(config_));
+  api_.emplace(*controller_, *history_, *accounting_, *notifier_, api_settings_);
+  server_.emplace([this](const HttpRequest& request) { return api_->handle(request); });
+
+  if (const auto crash = lock_.begin_run(boot_id)) announce(*crash);
+  const auto start_id = announce({.type = EventType::daemon_started, .reason = why::daemon_started(kVersion)});
+  configure_prices();
+  const auto on_reading = [meter = accounting_->meter](const Gpu& gpu, Duration uptime, const Reading& reading) {
+    meter->add(gpu, uptime, reading);
+  };
+  controller_->start(config_.policies, {[this](const Snapshot& snapshot) { on_round(snapshot); },
+                                        [this](const Event& event) { on_event(event); }, on_reading,
+                                        [this](const auto&... sample) { accounting_->on_sample(sample...); }});
+  all_clears_.emplace("all-clears", false).repeat(clear_earlier_warnings(*history_, *controller_, start_id));
+  log_cards();
 }
 
-/// An empty reason clears it.
+/// With a fault in one of them, a part of the prices would give a wrong bill.
+void Daemon::configure_prices() {
+  if (loaded_.left_out.contains("tariff") || loaded_.left_out.contains("price_per_kwh")) return;
+  if (const auto change = prices_->configure(loaded_.tariffs, loaded_.price_per_kwh, config_.time_zone))
+    announce(*change);
+}
+
+/// A token that works is kept if the file turns bad.
+Status Daemon::read_token(const Config& config) {
+  const auto token = config.token_file.empty() ? bad_input("token_file has a fault") : load_token(config.token_file);
+  if (!token && !api_settings_.access.token.empty()) return token.error();
+  api_settings_.access.token_file = config.token_file;
+  set_problem(ProblemCode::token_missing, token ? Reason() : why::token_missing(token.error().reason));
+  if (token) api_settings_.access.token = *token;
+  return {};
+}
+
+void Daemon::read_named_tokens() {
+  const Status read = load_named_tokens(loaded_.tokens, api_settings_.access);
+  set_problem(ProblemCode::token_rejected, read ? Reason() : read.error().reason);
+}
+
+/// One that works is kept if the files turn bad.
+void Daemon::read_certificate() {
+  const auto certificate = load_certificate(loaded_);
+  if (certificate) {
+    server_->set_certificate(*certificate);
+    api_settings_.certificate_ends = certificate->not_after;
+  }
+  set_problem(ProblemCode::tls_unusable,
+              api_settings_.certificate_ends ? Reason() : why::tls_unusable(certificate.error().reason));
+}
+
+/// Opens those that are not open yet, and gives the first failure.
+Status Daemon::open_listeners() {
+  Status first_failure;
+  const auto serve = [&](const std::string& key, Result<Listener> listener, std::string_view what) {
+    if (!listener && first_failure) first_failure = listener.error();
+    if (!listener) return;
+    listener->tls = key == "tls_listen";
+    if (key == "metrics_listen") listener->via = ListenerKind::metrics;
+    if (key == "socket") socket_path_ = listener->address;
+    spdlog::info("serving {}", fmt::format(fmt::runtime(what), listener->address));
+    server_->listen(*std::move(listener));
+    listening_.insert(key);
+  };
+  const auto open = [&](const std::string& key, const std::optional<Endpoint>& endpoint, std::string_view what) {
+    if (endpoint && !listening_.contains(key)) serve(key, listen_on(*endpoint), what);
+  };
+  if (socket_ || (socket_path_.empty() && !config_.socket.value_or("").empty()))
+    serve("socket", socket_ ? *std::exchange(socket_, {}) : listen_on_socket(*config_.socket), "the API on {}");
+  if (api_settings_.certificate_ends) open("tls_listen", config_.tls_listen, "the API and the page on https://{}/");
+  open("metrics_listen", config_.metrics_listen, "metrics on http://{}/metrics");
+  open("listen", config_.listen, "the API and the page on http://{}/");
+  return first_failure;
+}
+
+void Daemon::retry() {
+  prices_->load();
+  if (has_problem(ProblemCode::token_missing)) static_cast<void>(read_token(loaded_));
+  if (has_problem(ProblemCode::token_rejected)) read_named_tokens();
+  if (config_.tls_listen && !api_settings_.certificate_ends) read_certificate();
+  const Status opened = open_listeners();
+  set_problem(ProblemCode::listen_failed, opened ? Reason() : why::listen_failed(opened.error().reason));
+  set_problem(ProblemCode::config_open, check_permissions(loaded_));
+  api_->reconfigure(api_settings_);
+}
+
+/// Logs a new one. An empty reason clears it.
 void Daemon::set_problem(ProblemCode code, const Reason& reason) {
-  std::erase_if(api_settings_.problems, [&](const Problem& problem) { return problem.code == code; });
-  if (!reason.empty()) api_settings_.problems.push_back({code, reason});
+  const Problem problem{code, reason};
+  if (std::ranges::count(api_settings_.problems, problem) > 0) return;
+  std::erase_if(api_settings_.problems, [&](const Problem& known) { return known.code == code; });
+  if (reason.empty()) return;
+  api_settings_.problems.push_back(problem);
+  if (code != ProblemCode::config_rejected) spdlog::error("{}", reason);  // That one has an event.
+}
+
+bool Daemon::has_problem(ProblemCode code) const {
+  return std::ranges::count(api_settings_.problems, code, &Problem::code) > 0;
+}
+
+/// Unlike the controller's, it works before that has started. Gives the event's id.
+std::int64_t Daemon::announce(Event event) {
+  event.time = Instant::now().wall;
+  event.actor = "daemon";
+  spdlog::log(severity_of(event.type) == Severity::warning ? spdlog::level::warn : spdlog::level::info, "{}",
+              event.reason);
+  const Event stored = history_->add_event(std::move(event));
+  on_event(stored);
+  return stored.id;
 }
 
 void Daemon::on_round(const Snapshot& snapshot) {
@@ -237,35 +281,25 @@ void Daemon::log_cards() const {
 }
 
 void Daemon::reload(const Result<Config>& loaded) {
-  Status usable = loaded ? Status() : loaded.error();
-  if (loaded && loaded->given.contains("token_file")) {
-    usable = read_token(loaded->token_file);
-  } else if (loaded) {
-    (void)read_token(config_.state_dir + "/token");  // A full disk is no reason to refuse new policies.
-  }
+  Status usable = loaded ? read_token(*loaded) : loaded.error();
+  if (loaded && !loaded->given.contains("token_file")) usable = {};  // A full disk is no reason to refuse new policies.
   if (usable) adopt(*loaded);
-  const std::string message = usable ? "the configuration was reloaded" + restart_notes(config_, *loaded)
-                                     : "the configuration stays as it was: " + usable.error().message();
-  set_problem(ProblemCode::config_rejected, usable ? "" : message);
-  api_->reconfigure(api_settings_);
-  controller_->announce({.time = Instant::now().wall,
-                         .type = usable ? EventType::config_reloaded : EventType::config_rejected,
-                         .actor = "daemon",
-                         .reason = message});
+  const Reason reason =
+      usable ? reloaded_but_for(api_settings_.restart_needed) : why::config_rejected(usable.error().reason);
+  set_problem(ProblemCode::config_rejected, usable ? Reason() : reason);
+  retry();
+  announce({.type = usable ? EventType::config_reloaded : EventType::config_rejected, .reason = reason});
 }
 
 void Daemon::adopt(const Config& config) {
+  loaded_ = config;
+  api_settings_.restart_needed = keys_needing_restart(config_, config);
   set_log_level(config.log_level);
   copy_reloadable(config, api_settings_);
-  const Status tokens = load_named_tokens(config.tokens, api_settings_.access);
-  if (!tokens) spdlog::error("{}", tokens.error().message());
-  set_problem(ProblemCode::token_rejected, tokens ? "" : tokens.error().message());
-  if (config_.tls_listen && config.certificate) {
-    server_->set_certificate(*config.certificate);
-    api_settings_.certificate_ends = config.certificate->not_after;
-  }
+  read_named_tokens();
+  if (config_.tls_listen) read_certificate();
   notifier_->configure(config.notify_targets);
-  prices_->configure(config.tariffs, config.price_per_kwh, config_.time_zone);
+  configure_prices();
   accounting_->reconfigure(accounting_settings(config));
   history_->set_retention(config.retention);
   controller_->reconfigure(config.policies, api_settings_.control);
@@ -282,11 +316,13 @@ bool Daemon::stop() {
   server_->stop();
   if (!socket_path_.empty()) ::unlink(socket_path_.c_str());
   api_->close();
-  notifier_->configure({});
-  const bool all_ended = controller_->stop();
+  all_clears_.reset();
+  controller_->stop();
   accounting_->close();
-  (void)history_->flush();  // A failure is in the log already.
-  return all_ended;
+  history_->close();
+  lock_.end_run();
+  // The targets go last, to tell of a clock limit that could not be lifted or of history that was lost.
+  return notifier_->close();
 }
 
 }  // namespace gpuwatt

@@ -42,7 +42,7 @@ void serve_until_stopped(Daemon& daemon, const Flags& flags, const sigset_t& sig
                         static_cast<long>(period_microseconds % kMillion * 1000)};
   for (int signal = 0; signal != SIGINT && signal != SIGTERM;) {
     daemon.check_liveness([] { ::sd_notify(0, "WATCHDOG=1"); });
-    daemon.retry_files();
+    daemon.retry();
     signal = ::sigtimedwait(&signals, nullptr, &period);
     if (signal != SIGHUP) continue;
     ::sd_notify(0, "RELOADING=1");
@@ -58,6 +58,7 @@ int run(const Flags& flags) {
     return kExitUsage;
   }
   if (flags.check_config) {
+    if (const Reason open = check_permissions(*config); !open.empty()) fmt::print(stderr, "gpuwattd: {}\n", open);
     fmt::print("{} is valid, with {} {}\n", config->file.empty() ? "the default configuration" : config->file,
                config->policies.size(), config->policies.size() == 1 ? "policy" : "policies");
     return EXIT_SUCCESS;

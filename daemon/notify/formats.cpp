@@ -22,6 +22,10 @@ std::string_view advice_for(EventType type) {
       {EventType::policy_unreachable, "Relax the policy, or lighten the load. gpuwatt policy list shows it."},
       {EventType::stalled, "Look at the job's output, and restart it if it hangs."},
       {EventType::job_failed, "Look at the job's output."},
+      {EventType::job_lost, "If the box ran out of memory, the kernel's log says so (journalctl -k)."},
+      {EventType::job_idle, "Look at the job's output, and restart it if it hangs."},
+      {EventType::daemon_crashed, "Check that your jobs still run. journalctl -u gpuwatt has its last lines."},
+      {EventType::history_lost, "Check the disk."},
       {EventType::state_damaged, "Set your caps and policies again."},
       {EventType::history_damaged, "Check the disk."},
       {EventType::config_rejected, "Mend the file, and reload: sudo systemctl reload gpuwatt"}};

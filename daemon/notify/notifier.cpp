@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <future>
+#include <thread>
 #include <utility>
 
 #include "common/files.hpp"
@@ -16,6 +17,15 @@ namespace gpuwatt::notify {
 namespace {
 
 constexpr int kFailuresToReport = 3;
+constexpr Duration kFileRetry = 5s;
+constexpr Duration kLastMessagesTimeout = 2s;
+constexpr Duration kCloseTimeout = 1s;
+
+/// Whether the service has said that this address will not work again. Discord blocks those who go on trying.
+bool is_revoked(Format format, int status) {
+  if (format == Format::discord) return status == 401 || status == 404;
+  return format == Format::slack && (status == 403 || status == 404 || status == 410);
+}
 
 std::vector<Message> load_messages(const std::string& path) {
   const auto text = read_file(path);
@@ -36,6 +46,8 @@ class Notifier::Delivery {
   void set_target(const Target& target) {
     const std::lock_guard lock(mutex_);
     target_ = target;
+    revoked_ = false;
+    outbox_.set_rationed(target.format == Format::ntfy);
     outbox_.retry_now();
   }
 
@@ -47,23 +59,38 @@ class Notifier::Delivery {
   /// Returns whether the target wants it.
   bool add(const Message& message) {
     const std::lock_guard lock(mutex_);
-    if (!target_.events.contains(message.event.type)) return false;
+    if (!target_.wants(message.event)) return false;
     outbox_.add(message, Instant::now().uptime);
     return unsaved_ = true;
   }
 
   /// Sends the message that is due, if any. Returns the time until the next.
   std::optional<Duration> send_next() {
+    const Target to = target();
+    const auto files = to.read_files();
     std::unique_lock lock(mutex_);
+    if (!files) {
+      report(why::notify_file_unusable(to.name, files.error().reason));
+      return kFileRetry;
+    }
+    if (failure_.is(why::notify_file_unusable)) report({});
+    if (revoked_) return std::nullopt;
     if (const auto message = outbox_.take(Instant::now().uptime)) {
-      const Target target = target_;
+      sending_ = true;
       lock.unlock();
-      const WebhookReply reply = post(target, format_message(*message, target.format, sender_));
+      const WebhookReply reply = post(to, format_message(*message, to.format, sender_));
       lock.lock();
-      record(reply);
+      sending_ = false;
+      record(reply, to);
     }
     const auto due = outbox_.next_due();
     return due ? std::optional(std::max(*due - Instant::now().uptime, Duration())) : std::nullopt;
+  }
+
+  /// Whether waiting until `limit` is likely to get another message through.
+  bool sends_before(Duration limit) const {
+    const std::lock_guard lock(mutex_);
+    return failure_.empty() && outbox_.failures() == 0 && (sending_ || outbox_.next_due().value_or(limit) < limit);
   }
 
   /// Whether to call save(). While one call waits to begin, it covers later changes too.
@@ -91,20 +118,25 @@ class Notifier::Delivery {
   }
 
  private:
-  void record(const WebhookReply& reply) {
+  void record(const WebhookReply& reply, const Target& sent_to) {
     const Duration now = Instant::now().uptime;
-    // Any other refusal, a revoked address included, may be mended by the owner or pass by itself.
+    // Any other refusal may be mended by the owner or pass by itself.
     const bool hopeless = reply.status == 400 || reply.status == 413;
     unsaved_ = unsaved_ || reply.accepted() || hopeless;
     if (reply.accepted()) {
       outbox_.delivered(now);
-      if (!std::exchange(failure_, {}).empty()) spdlog::info("notify.{} takes messages again", target_.name);
-      return;
+      return report({});
     }
     hopeless ? outbox_.rejected(now) : outbox_.failed(now, reply.retry_after);
-    if (!hopeless && outbox_.failures() < kFailuresToReport) return;
-    const Reason failure = why::notify_failing(target_.name, reply.summary);
-    if (std::exchange(failure_, failure) != failure) spdlog::warn("{}", failure);
+    revoked_ = is_revoked(sent_to.format, reply.status) && sent_to.url == target_.url;
+    if (revoked_) return report(why::notify_revoked(target_.name, reply.status));
+    if (hopeless || outbox_.failures() >= kFailuresToReport) report(why::notify_failing(target_.name, reply.summary));
+  }
+
+  /// An empty reason ends the problem.
+  void report(const Reason& failure) {
+    if (std::exchange(failure_, failure) == failure) return;
+    failure.empty() ? spdlog::info("notify.{} takes messages again", target_.name) : spdlog::warn("{}", failure);
   }
 
   const std::string path_;
@@ -112,6 +144,8 @@ class Notifier::Delivery {
   mutable std::mutex mutex_;
   Target target_;
   Outbox outbox_;
+  bool sending_ = false;
+  bool revoked_ = false;
   bool unsaved_ = false;
   bool save_queued_ = false;
   Reason failure_;
@@ -149,6 +183,14 @@ void Notifier::configure(const std::vector<Target>& targets) {
   channels_ = std::move(channels);
 }
 
+bool Notifier::close() {
+  const Duration limit = Instant::now().uptime + kLastMessagesTimeout;
+  const auto busy = [&](const auto& entry) { return entry.second.delivery->sends_before(limit); };
+  while (Instant::now().uptime < limit && std::ranges::any_of(channels_, busy)) std::this_thread::sleep_for(10ms);
+  configure({});
+  return Worker::wait_for_all(kCloseTimeout);
+}
+
 void Notifier::notify(const Message& message) {
   const std::lock_guard lock(mutex_);
   for (const auto& [name, channel] : channels_) {
@@ -174,9 +216,9 @@ Status Notifier::test(const std::string& name, std::function<void(const NotifyTe
     NotifyTestResults outcome;
     for (std::size_t i = 0; i < targets.size(); ++i) {
       const WebhookReply reply = replies[i].get();
-      outcome.results.push_back({targets[i].name, reply.accepted(),
-                                 reply.status != 0 ? std::optional(reply.status) : std::nullopt,
-                                 reply.body.empty() ? reply.summary : reply.summary + ": " + reply.body});
+      outcome.results.push_back(
+          {targets[i].name, reply.accepted(), reply.status != 0 ? std::optional(reply.status) : std::nullopt,
+           reply.body.empty() || reply.accepted() ? reply.summary : reply.summary + ": " + reply.body});
     }
     done(outcome);
   });

@@ -11,14 +11,16 @@
 
 namespace gpuwatt::notify {
 
-/// Sends events to the targets that chose them. Every method may be called from any thread, and only configure() waits
-/// for a disk. Each target has a thread that sends and one that saves, so that neither holds up anything else.
+/// Sends events to the targets that chose them. Every method may be called from any thread, and only configure() and
+/// close() wait. Each target has a thread that sends and one that saves, so that neither holds up anything else.
 class Notifier {
  public:
   Notifier(std::string state_dir, Sender sender) : state_dir_(std::move(state_dir)), sender_(std::move(sender)) {}
 
   /// A target that keeps its name keeps its waiting messages.
   void configure(const std::vector<Target>& targets);
+  /// Gives the targets that answer a moment for what is due, and removes all. Says whether their threads have ended.
+  bool close();
   void notify(const Message& message);
   /// Sends a test message to each target, or to the one named, past the queue. `done` is called on another thread.
   Status test(const std::string& name, std::function<void(const NotifyTestResults&)> done) const;

@@ -10,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 pytest.register_assert_rewrite("harness")
 
 from harness.browsing import browse, browser, web  # noqa: E402, F401
+from harness.receivers import certify, make_receiver  # noqa: E402, F401
 from harness import ROOT, Daemon, Driver, Sysfs  # noqa: E402
 
 # A shell starts a background job with SIGINT ignored, which the programs under test would inherit.

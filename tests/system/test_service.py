@@ -35,6 +35,8 @@ def test_a_member_caps_a_stranger_cannot_and_the_cap_outlasts_a_restart(box, car
     assert box.put_cap(250, "stranger") == 403
     assert box.attempt("gpuwatt cap 250", "stranger").returncode == 4
     assert box.attempt("cat /var/lib/gpuwatt/token", "stranger").returncode != 0
+    assert box.attempt("cat /etc/gpuwatt/gpuwatt.toml", "stranger").returncode != 0
+    assert "is valid" in box.sh("gpuwattd --demo --check-config", "stranger")
     assert "300 W" in box.sh("gpuwatt status", "stranger")
     assert box.put_cap(210, "member") == 200
     assert card.cap == 210
@@ -116,6 +118,7 @@ def test_the_watchdog_ends_a_frozen_daemon_but_spares_one_with_a_hung_card(box, 
     box.sh(f"kill -STOP {pid}")
     wait_for(lambda: box.unit("MainPID") not in (pid, "0") and box.unit("ActiveState") == "active")
     assert card.cap == 210
+    assert box.sh("gpuwatt events --json").count('"daemon_crashed"') == 1
 
 
 def test_the_sandbox_allows_what_the_daemon_needs_and_little_else(box, card):

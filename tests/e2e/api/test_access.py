@@ -81,6 +81,24 @@ def test_a_named_token_is_the_actor_and_a_reload_revokes_it(daemon, tmp_path):
     daemon.set_cap(220).expect(200)
 
 
+def test_a_refusal_says_by_its_code_what_is_wrong_with_the_token(daemon, tmp_path):
+    for headers, code, accepted in (({}, "token_needed_to_change", False),
+                                    ({"Authorization": "Bearer wrong"}, "token_wrong", False),
+                                    (bearer(tmp_path / "read"), "role_too_low", True)):
+        refusal = daemon.put("/gpus/0/power-cap", {"watts": 210}, headers=headers, token=False).json
+        assert refusal["why"]["code"] == code and "Authorization" not in refusal["detail"]
+        assert daemon.get("/daemon", headers=headers)["token_accepted"] == accepted
+
+
+def test_one_scrape_token_serves_every_box_that_it_is_copied_to(daemon, start_daemon, tmp_path):
+    (tmp_path / "copy").mkdir()
+    (tmp_path / "copy/read").write_text((tmp_path / "read").read_text())
+    other = start_daemon(config='read_access = "token"\n' + tokens_config(tmp_path / "copy", ["read"]))
+    assert other.request("GET", "/metrics").status == 401
+    for box in (daemon, other):
+        assert box.request("GET", "/metrics", headers={**PROXIED, **bearer(tmp_path / "read")}).status == 200
+
+
 def test_mistakes_in_tokens_are_named(daemon, tmp_path):
     for keys, cause in (('file = "x"', "'role' is missing"), ('file = "x"\nrole = "guest"', "read, report or admin")):
         assert cause in daemon.reload(f"[tokens.ci]\n{keys}")["message"]

@@ -1,7 +1,6 @@
 """The API over TLS, for Python's ssl, the command and a real Prometheus."""
 import http.client
 import json
-import re
 import signal
 import socket
 import ssl
@@ -15,22 +14,11 @@ from harness import BIN, free_port, wait_for
 
 
 @pytest.fixture
-def certify(need, tmp_path):
-    """Makes a certificate for localhost, signed by itself, in NAME.crt and NAME.key."""
-    def make(name="box", days=90):
-        subprocess.run([need("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                        "-nodes", "-days", str(days), "-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:localhost",
-                        "-out", f"{name}.crt", "-keyout", f"{name}.key"], cwd=tmp_path, check=True, capture_output=True)
-        return tmp_path / f"{name}.crt"
-    return make
-
-
-@pytest.fixture
 def daemon(sysfs, start_daemon, certify, tmp_path):
     sysfs.add().set_load(97, 209)
     certificate = certify()
     daemon = start_daemon(tls_listen="127.0.0.1:0", tls_cert=certificate, tls_key=tmp_path / "box.key")
-    daemon.certificate, daemon.tls_port = certificate, int(re.search(r"https://\S+:(\d+)/", daemon.log)[1])
+    daemon.certificate = certificate
     return daemon
 
 
@@ -70,7 +58,7 @@ def test_the_limits_of_plain_http_hold_and_cover_the_handshake(daemon):
 
 
 @pytest.mark.filterwarnings("ignore:ssl.TLSVersion")
-def test_tls_1_2_is_the_oldest(daemon):
+def test_tls_1_2_is_the_oldest_unless_the_site_asks_for_more(daemon, tmp_path):
     def handshake(version):
         context = ssl.create_default_context(cafile=daemon.certificate)
         context.set_ciphers("DEFAULT:@SECLEVEL=0")
@@ -81,6 +69,14 @@ def test_tls_1_2_is_the_oldest(daemon):
     handshake(ssl.TLSVersion.TLSv1_2)
     with pytest.raises(ssl.SSLError, match="ALERT_PROTOCOL_VERSION"):
         handshake(ssl.TLSVersion.TLSv1_1)
+
+    (tmp_path / "openssl.cnf").write_text(
+        "openssl_conf = init\n[init]\nssl_conf = ssl\n[ssl]\nsystem_default = site\n[site]\nMinProtocol = TLSv1.3\n")
+    daemon.env["OPENSSL_CONF"] = str(tmp_path / "openssl.cnf")
+    daemon.restart()
+    handshake(ssl.TLSVersion.TLSv1_3)
+    with pytest.raises(ssl.SSLError, match="ALERT_PROTOCOL_VERSION"):
+        handshake(ssl.TLSVersion.TLSv1_2)
 
 
 def test_a_reload_takes_a_new_certificate_and_a_bad_one_leaves_the_old(daemon, certify, tmp_path):

@@ -138,6 +138,10 @@ class Daemon:
         return f"http://127.0.0.1:{self.port}"
 
     @property
+    def tls_port(self):
+        return int(re.findall(r"https://\S+:(\d+)/", self.log)[-1])
+
+    @property
     def token(self):
         file = Path(self.flags.get("token_file") or self.state_dir / "token")
         return file.read_text().strip() if file.exists() else ""

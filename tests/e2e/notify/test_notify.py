@@ -1,81 +1,13 @@
 """Notifications, against receivers that the tests run."""
-import http.server
 import json
-import ssl
+import os
 import subprocess
 import threading
-import time
 
 import pytest
 
-from harness import wait_for
-
-SECRET = "T0B0-very-secret"
-
-
-class Receiver(http.server.ThreadingHTTPServer):
-    """Answers with each of `script` in turn, and then with `status`. "hang" never answers."""
-    daemon_threads = True
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
-        self.server_bind()  # Until start(), connections are refused.
-        self.script, self.status, self.attempts, self.received = [], 200, [], []
-        self.closing, self.thread = threading.Event(), None
-        self.url = f"http://127.0.0.1:{self.server_port}/hooks/{SECRET}"
-
-    def start(self):
-        self.server_activate()
-        self.thread = threading.Thread(target=self.serve_forever, args=(0.05,))
-        self.thread.start()
-        return self
-
-    def types(self):
-        return [json.loads(body)["type"] for _, body in self.received]
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        self.server.attempts.append(time.monotonic())
-        status = self.server.script.pop(0) if self.server.script else self.server.status
-        if status == "hang":
-            return self.server.closing.wait()
-        if status == 200:
-            self.server.received.append((self.headers, body))
-        self.send_response(status)
-        if status == 429:
-            self.send_header("Retry-After", "3")
-        self.end_headers()
-        self.wfile.write(f"you sent {self.path} with {self.headers['Authorization']}".encode())
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture
-def make_receiver():
-    receivers = []
-    yield lambda: receivers.append(Receiver()) or receivers[-1]
-    for receiver in receivers:
-        receiver.closing.set()
-        if receiver.thread:
-            receiver.shutdown()
-        receiver.server_close()
-
-
-def table(name, receiver, **keys):
-    return f"[notify.{name}]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in {"url": receiver.url, **keys}.items())
-
-
-def heat(daemon, card, celsius):
-    card.write(temp2_input=celsius * 1000)
-    wait_for(lambda: daemon.gpu()["sample"]["temperature_celsius"]["junction"] == celsius)
-
-
-def fail_job(daemon, name):
-    job = daemon.post("/jobs", {"kind": "run", "name": name, "gpus": [0]}).expect(201)
-    daemon.put(f"/jobs/{job['id']}", {"state": "failed", "exit_status": 3}).expect(200)
+from harness import BIN, wait_for
+from harness.receivers import SECRET, fail_job, heat, table
 
 
 def test_overheating_has_hysteresis_and_fails_the_check(sysfs, start_daemon):
@@ -150,20 +82,13 @@ def test_a_message_outlives_a_restart_and_is_sent_once(sysfs, start_daemon, make
     getattr(daemon, end)()
     daemon.start()
     wait_for(lambda: not waiting.exists())
-    assert receiver.types() == ["job_failed"]
+    assert receiver.types().count("job_failed") == 1
 
 
-def test_the_test_message_says_what_came_back_over_https(sysfs, start_daemon, make_receiver, tmp_path):
+def test_the_test_message_says_what_came_back_over_https(sysfs, start_daemon, make_receiver, certify, tmp_path):
     sysfs.add()
-    key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                    "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
-                   check=True, capture_output=True)
-    secure, revoked = make_receiver(), make_receiver().start()
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    secure.socket, secure.url = context.wrap_socket(secure.socket, server_side=True), secure.url.replace("p:", "ps:")
-    secure.start()
+    certificate = certify()
+    secure, revoked = make_receiver().start(certificate), make_receiver().start()
     revoked.status = 404
     (tmp_path / "token").write_text("tk_123456")
     daemon = start_daemon()
@@ -178,6 +103,27 @@ def test_the_test_message_says_what_came_back_over_https(sysfs, start_daemon, ma
     assert refused == "revoked: NOT delivered (HTTP 404: you sent /.../... with Bearer ...)"
     assert untrusted.startswith("untrusted: NOT delivered") and "certificate" in untrusted
     assert daemon.cli("notify", "--test", "Good").returncode == 0
+
+
+def test_a_named_authority_replaces_the_systems(sysfs, start_daemon, make_receiver, certify, tmp_path):
+    if os.geteuid() != 0 or subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
+        pytest.skip("standing in for the system's authorities needs a mount namespace")
+    sysfs.add()
+    public, private, system = certify("public"), certify("private"), tmp_path / "certs"
+    system.mkdir()
+    for name in ("public.pem", "ca-certificates.crt"):
+        (system / name).write_text(public.read_text())
+    subprocess.run(["openssl", "rehash", system], check=True, capture_output=True)
+    trusting = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/ssl/certs && exec "$@"', str(system)]
+    receiver = make_receiver().start(public)
+    daemon = start_daemon(wrapper=trusting, tls_listen="127.0.0.1:0", tls_cert=public, tls_key=tmp_path / "public.key",
+                          config=table("system", receiver) + table("named", receiver, ca_file=str(private)))
+    results = daemon.post("/notify/test").expect(200)["results"]
+    assert {result["name"]: result["delivered"] for result in results} == {"named": False, "system": True}
+
+    status = [*trusting, BIN / "gpuwatt", "status", "--host", f"https://localhost:{daemon.tls_port}"]
+    assert subprocess.run(status, capture_output=True).returncode == 0
+    assert b"not trusted" in subprocess.run([*status, "--ca-file", private], capture_output=True).stderr
 
 
 @pytest.mark.parametrize("lines, complaint", [

@@ -56,12 +56,13 @@ def test_the_shipped_configuration_sets_nothing_names_every_setting_and_is_valid
     assert keys == flags - {"config", "check-config", "version"}
     # With tls_listen, the certificate would have to exist.
     (tmp_path / "all.toml").write_text(re.sub(r"^#(?!tls_listen)(?=[a-z\[])", "", text, flags=re.M))
-    assert "3 policies" in output(BIN / "gpuwattd", "--check-config", "--config", tmp_path / "all.toml")
+    assert "4 policies" in output(BIN / "gpuwattd", "--check-config", "--config", tmp_path / "all.toml")
 
 
 def test_a_staged_install_has_valid_manuals_and_keeps_an_edited_configuration(need, tmp_path):
     install = ["cmake", "--install", BUILD / "systemd", "--prefix", "/usr"]
     output(*install, env={**os.environ, "DESTDIR": str(tmp_path)})
+    assert (tmp_path / "etc/gpuwatt/gpuwatt.toml").stat().st_mode & 0o777 == 0o600
     (tmp_path / "etc/gpuwatt/gpuwatt.toml").write_text("# mine")
     output(*install, env={**os.environ, "DESTDIR": str(tmp_path)})
     assert (tmp_path / "etc/gpuwatt/gpuwatt.toml").read_text() == "# mine"

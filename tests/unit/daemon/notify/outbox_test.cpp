@@ -10,6 +10,10 @@ namespace {
 
 using testing::ElementsAre;
 
+MATCHER_P(HasType, type, "") {
+  return arg.event.type == type;
+}
+
 struct Receiver {
   void add(EventType type, const char* gpu = "a", const std::string& text = "") {
     outbox.add({{.type = type, .gpu = gpu, .reason = Reason(text).about(text)}}, now);
@@ -42,14 +46,40 @@ TEST(Outbox, FoldsAFlappingCauseIntoOneMessage) {
   Receiver receiver;
   for (int i = 0; i < 20; ++i) {
     receiver.add(EventType::overheating);
-    receiver.receive_for(30s);
+    receiver.receive_for(3s);
     receiver.add(EventType::cooled);
     receiver.receive_for(30s);
   }
-  EXPECT_THAT(receiver.summary(), ElementsAre("overheating +0", "cooled +0", "overheating again +0"));
+  EXPECT_THAT(receiver.summary(), ElementsAre("overheating +0", "cooled +0", "overheating again +0", "cooled +0"));
   receiver.receive_for(Outbox::kQuietSpan);
-  EXPECT_THAT(receiver.summary(), ElementsAre("overheating +0", "cooled +0", "overheating again +0", "cooled +36"));
+  EXPECT_EQ(receiver.summary().back(), "cooled +35");
   EXPECT_EQ(receiver.outbox.next_due(), std::nullopt);
+}
+
+TEST(Outbox, SlowFlappingSoonFallsSilent) {
+  Receiver receiver;
+  for (int i = 0; i < 100; ++i) {
+    receiver.add(i % 2 == 0 ? EventType::overheating : EventType::cooled);
+    receiver.receive_for(30s);
+  }
+  EXPECT_EQ(receiver.received.size(), 10);
+}
+
+TEST(Outbox, FoldsAWarningThatRepeats) {
+  Receiver receiver;
+  for (int i = 0; i < 10; ++i) receiver.add(EventType::cap_failed);
+  receiver.receive_for(Outbox::kQuietSpan + 1s);
+  EXPECT_THAT(receiver.summary(), ElementsAre("cap_failed +0", "cap_failed again +0", "cap_failed +7"));
+}
+
+TEST(Outbox, ACardThatGoesAfterFlappingIsToldAtOnceWithItsReturn) {
+  Receiver receiver;
+  for (int i = 0; i < 8; ++i) receiver.add(i % 2 == 0 ? EventType::gpu_unresponsive : EventType::gpu_recovered);
+  receiver.add(EventType::gpu_gone);
+  receiver.add(EventType::gpu_recovered);
+  receiver.receive_for(7s);
+  EXPECT_THAT(std::vector(receiver.received.end() - 2, receiver.received.end()),
+              ElementsAre(HasType(EventType::gpu_gone), HasType(EventType::gpu_recovered)));
 }
 
 TEST(Outbox, OtherCardsAndJobsAreOtherCauses) {
@@ -60,15 +90,17 @@ TEST(Outbox, OtherCardsAndJobsAreOtherCauses) {
   EXPECT_EQ(receiver.received.size(), 7);
 }
 
-TEST(Outbox, TheLastWordIsNeverAFalseAllClear) {
+TEST(Outbox, NoAllClearIsHeldAndNoWarningThatLasts) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
     Receiver receiver;
     for (int i = 0; i < 60; ++i) {
-      receiver.add(i % 2 == 0 ? EventType::gpu_gone : EventType::gpu_recovered);
-      receiver.receive_for(std::chrono::seconds(3 + random() % (random() % 20 == 0 ? 900 : 200)));
-      if (i % 2 == 0) {
-        ASSERT_EQ(receiver.received.back().event.type, EventType::gpu_gone) << seed;
+      const EventType type = i % 2 == 0 ? EventType::gpu_gone : EventType::gpu_recovered;
+      const std::chrono::seconds span(3 + random() % (random() % 20 == 0 ? 900 : 200));
+      receiver.add(type);
+      receiver.receive_for(span);
+      if (type == EventType::gpu_recovered || span > Outbox::kMaxReturnDelay + 2s) {
+        ASSERT_EQ(receiver.received.back().event.type, type) << seed;
       }
     }
     receiver.receive_for(Outbox::kQuietSpan + 2s);
@@ -100,6 +132,56 @@ TEST(Outbox, IsBoundedAndSaysWhatItGaveUp) {
   receiver.receive_for(1h);
   EXPECT_EQ(receiver.received.front().dropped, 1800);
   EXPECT_EQ(receiver.received.back().event.reason.sentence(), "job 1999 failed");
+}
+
+TEST(Outbox, AFloodOfFailedJobsHoldsBackNoWarningAndPushesOutOnlyItself) {
+  Receiver receiver;
+  receiver.add(EventType::job_ended);
+  for (int id = 0; id < 600; ++id) {
+    receiver.add(EventType::job_failed, "a", std::to_string(id));
+    if (id == 250) receiver.add(EventType::overheating);
+    if (id == 260) receiver.add(EventType::cooled);
+  }
+  receiver.receive_for(3s);
+  EXPECT_THAT(receiver.summary(), ElementsAre("overheating +0", "cooled +0", "job_ended +0"));
+}
+
+TEST(Outbox, AWarningEndsTheBackOffButNotTheWaitThatTheTargetAskedFor) {
+  Receiver receiver;
+  receiver.add(EventType::job_failed);
+  for (int i = 0; i < 20; ++i) {
+    receiver.now += Outbox::kMaxBackOff;
+    ASSERT_TRUE(receiver.outbox.take(receiver.now));
+    receiver.outbox.failed(receiver.now, 20s);
+  }
+  receiver.add(EventType::overheating);
+  EXPECT_EQ(receiver.outbox.next_due(), receiver.now + 20s);
+}
+
+// As ntfy.sh documents it: 60 requests at once, then one in 5 s, and 250 messages a day.
+TEST(Outbox, ADayOfFailedJobsLeavesNtfysQuotaForAWarning) {
+  Receiver receiver;
+  receiver.outbox.set_rationed(true);
+  double bucket = 60;
+  int failed = 0;
+  for (int minute = 0; minute < 24 * 60; ++minute) {
+    for (int i = 0; i < (minute == 0 ? 150 : 1); ++i)
+      receiver.add(EventType::job_failed, "a", std::to_string(++failed));
+    const auto before = receiver.received.size();
+    receiver.receive_for(1min);
+    bucket = std::min(60.0, bucket + 12) - static_cast<double>(receiver.received.size() - before);
+    ASSERT_GT(bucket, 0);
+  }
+  EXPECT_LT(receiver.received.size(), 125);
+  receiver.add(EventType::job_ended);
+  receiver.add(EventType::overheating);
+  receiver.receive_for(3s);
+  EXPECT_THAT(std::vector(receiver.received.end() - 3, receiver.received.end()),
+              testing::IsSupersetOf({HasType(EventType::overheating), HasType(EventType::job_ended)}));
+  receiver.receive_for(Outbox::kRationPeriod);
+  int told = 0;
+  for (const Message& message : receiver.received) told += 1 + message.folded;
+  EXPECT_EQ(told, failed + 2);
 }
 
 }  // namespace
