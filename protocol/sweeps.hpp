@@ -49,15 +49,20 @@ struct SweepPoint {
   std::optional<double> throughput_per_watt;
   double slowdown = 0;            ///< 1 - throughput / the best throughput among the compared points.
   std::optional<double> spread;   ///< The relative standard error of `throughput`.
-  OptionalText limited_by;        ///< The policy that held the card under `cap_watts`.
+  OptionalText limited_by;        ///< What held the card back in place of `cap_watts`: a CapSource or "clock_limit".
   std::optional<int> held_watts;  ///< The mean of the cap as read from the card.
   std::optional<double> temperature_celsius;
   std::optional<double> core_clock_mhz;
   double seconds = 0;
   std::size_t ticks = 0;
   bool settled = true;
-  bool compared = true;       ///< False if the card did not run at `cap_watts`, or the spread stayed wide.
-  double paused_seconds = 0;  ///< Left out of the measurement. A note says so; it has no key.
+  bool compared = true;  ///< False if the card did not run at `cap_watts`, or the spread stayed wide.
+
+  // These have no keys.
+  double paused_seconds = 0;  ///< Left out of the measurement.
+  bool too_hot = false;
+  double from = 0;  ///< When it was measured.
+  double to = 0;
 
   GPUWATT_FIELDS(cap_watts, power_watts, throughput, throughput_per_watt, slowdown, spread, limited_by, held_watts,
                  temperature_celsius, core_clock_mhz, seconds, ticks, settled, compared)

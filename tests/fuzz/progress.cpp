@@ -23,7 +23,8 @@ void check(auto reader, std::string_view text) {
   log.close();
   const auto bar = log.main_bar();
   if (!bar) return;
-  require(std::isfinite(log.work(*bar)) && log.work(*bar) >= 0, "the work is a number, and not negative");
+  require(std::isfinite(log.reached(*bar).work) && log.reached(*bar).work >= 0,
+          "the work is a number, and not negative");
   const std::string line = log.measured(bar)->line;
   require(gpuwatt::printable(line) == line, "the line is safe to show");
   double end = 0;

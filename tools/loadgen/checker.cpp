@@ -30,6 +30,7 @@ Status Checker::check(const Operation& operation, const kernel::Summary& summary
                                                  summary.samples[sample], value));
     }
   }
+  if (products_vary_ && operation.kernel == Kernel::matrix) return {};
   if (reference.digest.value_or(summary.digest) != summary.digest) {
     return wrong_result(operation, "its output differs from what the same inputs gave before");
   }

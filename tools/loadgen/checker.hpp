@@ -17,6 +17,9 @@ class Checker {
   /// Fails with what is wrong. The CPU's answers are cached, so only the first call for the same inputs is slow.
   Status check(const Operation& operation, const kernel::Summary& summary);
 
+  /// Products are then judged by their samples alone.
+  void allow_varying_products() { products_vary_ = true; }
+
  private:
   struct Reference {
     std::vector<Expected> samples;
@@ -24,6 +27,7 @@ class Checker {
   };
 
   std::map<std::tuple<Kernel, unsigned, unsigned, unsigned, unsigned>, Reference> references_;
+  bool products_vary_ = false;
 };
 
 }  // namespace gpuwatt::loadgen

@@ -25,7 +25,8 @@ Result<std::unique_ptr<Generator>> Generator::start(const Runtime& runtime, cons
   if (has_products(request.workload)) {
     const auto units =
         request.multiplier == Multiplier::portable ? MatrixUnits::portable : best_units(device.architecture);
-    status = request.multiplier == Multiplier::blas ? generator->use_blas(runtime) : generator->use_units(units);
+    status =
+        request.multiplier == Multiplier::blas ? generator->use_blas(runtime, device) : generator->use_units(units);
   }
   if (status) status = generator->executor_.load(generator->plan_);
   if (status) status = generator->check_round();
@@ -35,11 +36,18 @@ Result<std::unique_ptr<Generator>> Generator::start(const Runtime& runtime, cons
   return generator;
 }
 
-Status Generator::use_blas(const Runtime& runtime) {
+Status Generator::use_blas(const Runtime& runtime, const RuntimeDevice& device) {
   auto blas = Blas::open(runtime);
   if (!blas) return blas.error();
   matrix_kernel_ = blas->name;
   blas_path_ = blas->path;
+  // rocBLAS hands these cards' products to hipBLASLt, which is not told that atomics are off.
+  if (best_units(device.architecture) == MatrixUnits::rdna4) {
+    checker_.allow_varying_products();
+    plan_.notes.emplace_back(
+        "On this card rocBLAS need not give the same bits twice, so its products were checked by samples; --kernels "
+        "builtin checks every bit.");
+  }
   executor_.use_blas(*std::move(blas));
   return {};
 }

@@ -50,7 +50,7 @@ class Generator {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Status use_blas(const Runtime& runtime);
+  Status use_blas(const Runtime& runtime, const RuntimeDevice& device);
   Status use_units(MatrixUnits units);
   const Round& next_round() { return plan_.rounds[rounds_run_++ % plan_.rounds.size()]; }
 

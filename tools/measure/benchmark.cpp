@@ -15,6 +15,7 @@ constexpr double kMaxSteadySeconds = 6;
 constexpr double kQuietWaitSeconds = 60;
 constexpr double kSettledWattsRatio = 0.03;
 constexpr double kSettledCelsius = 1.5;
+constexpr double kMaxClockSearchSeconds = 90;
 constexpr double kMaxMeasureFactor = 3;
 constexpr std::string_view kNothingMatched =
     R"(nothing matched --progress (by default a bar, "step N" or "iter N"), --rate or --metric)";
@@ -112,9 +113,14 @@ Result<ProgressLog::Bar> Benchmark::await_steady() {
 
 Result<bool> Benchmark::settle() {
   const double start = steady_seconds();
+  const auto clock_moves = [](const PowerLog* log) {
+    return log->latest().value_or(PowerReading()).clock_limit_moving;
+  };
   while (true) {
     const double now = recorder_.sampled_until();
-    if (now >= start + timing_.min_settle_seconds) {
+    if (std::ranges::any_of(recorder_.logs(), clock_moves)) {
+      if (now >= start + std::max(kMaxClockSearchSeconds, timing_.max_settle_seconds)) return false;
+    } else if (now >= start + timing_.min_settle_seconds) {
       // The first moments are left out, since the power reading trails a change.
       const double from = std::max(now - timing_.min_settle_seconds, (3 * start + now) / 4);
       const bool settled =

@@ -64,9 +64,10 @@ class Benchmark {
   JobRecorder& recorder() { return recorder_; }
   const PowerLog& power() const { return *recorder_.logs().front(); }
 
- private:
   /// One turn of any wait: shows and reports progress, sleeps a moment, and checks for a reason to give up.
   Status poll(double share, std::string_view activity);
+
+ private:
   Result<bool> settle();
   bool is_idle(double span_seconds) const;
   Error timed_out(std::string_view problem) const;

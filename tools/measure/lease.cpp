@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "protocol/wording/caps.hpp"
+
 namespace gpuwatt::measure {
 namespace {
 
@@ -19,21 +21,14 @@ struct Lease::Shared {
   std::string gpu_id;
   LeaseRequest request;
   std::string id;
-  WallTime daemon_started;
-  Duration renewed{};  // On the clock that goes on through a suspend, as the daemon's deadline does.
 
   std::mutex result_mutex;  // Guards this group, so that its readers never wait for the daemon.
   PowerCap power_cap;
+  bool was_lost = false;
   std::optional<std::string> failure;
 
-  WallTime ask_daemon_started() const {
-    const auto daemon = client.daemon_info();
-    return daemon ? daemon->started : daemon_started;
-  }
-
-  Status store(const Result<ApiReply<LeaseStatus>>& reply, Duration asked) {
+  Status store(const Result<ApiReply<LeaseStatus>>& reply) {
     if (!reply) return reply.error();
-    renewed = asked;
     request.watts = reply->watts;
     id = reply->id;
     const std::lock_guard lock(result_mutex);
@@ -41,36 +36,28 @@ struct Lease::Shared {
     return {};
   }
 
-  Status acquire() {
-    const auto started = ask_daemon_started();
-    const auto asked = Instant::now().uptime;
-    auto status = store(client.take_lease(gpu_id, request), asked);
-    if (status) daemon_started = started;
-    return status;
-  }
-
   Status renew(const LeaseRequest& change) {
-    const auto asked = Instant::now().uptime;
-    auto status = store(client.renew_lease(id, change), asked);
+    if (failure) return Error{Fault::conflict, *failure};
+    auto status = store(client.renew_lease(id, change));
     if (status || status.error().fault != Fault::not_found) return status;
-    const bool lapsed = to_seconds(Instant::now().uptime - renewed) > kLeaseSeconds - kRenewEverySeconds;
-    if (lapsed || ask_daemon_started() != daemon_started) {
-      if (change.watts) request.watts = change.watts;
-      status = acquire();
-      if (status || status.error().fault != Fault::leased) return status;
-    } else {
-      status = Error{Fault::conflict, "the lease on the cap was ended by someone else"};
+    {
+      const std::lock_guard lock(result_mutex);
+      if (status.error().reason.is(why::lease_ended_by_hand)) {
+        failure = status.error().message();
+        return Error{Fault::conflict, *failure};
+      }
+      was_lost = true;
     }
-    const std::lock_guard lock(result_mutex);
-    failure = status.error().message();
-    return status;
+    LeaseRequest again = request;
+    if (change.watts) again.watts = change.watts;
+    return store(client.take_lease(gpu_id, again));
   }
 };
 
-Result<std::unique_ptr<Lease>> Lease::take(const Client& client, const std::string& gpu_id, const WattsSpec& watts,
-                                           const std::string& holder, bool override_policies) {
-  auto shared = std::make_shared<Shared>(client, gpu_id, LeaseRequest{watts, kLeaseSeconds, holder, override_policies});
-  if (auto taken = shared->acquire(); !taken) return taken.error();
+Result<std::unique_ptr<Lease>> Lease::take(const Client& client, const std::string& gpu_id, LeaseRequest request) {
+  request.ttl_seconds = kLeaseSeconds;
+  auto shared = std::make_shared<Shared>(client, gpu_id, request);
+  if (auto taken = shared->store(client.take_lease(gpu_id, request)); !taken) return taken.error();
   return std::make_unique<Lease>(std::move(shared));
 }
 
@@ -101,6 +88,11 @@ Status Lease::set_watts(int watts) {
 PowerCap Lease::power_cap() const {
   const std::lock_guard lock(shared_->result_mutex);
   return shared_->power_cap;
+}
+
+bool Lease::was_lost() const {
+  const std::lock_guard lock(shared_->result_mutex);
+  return shared_->was_lost;
 }
 
 std::optional<std::string> Lease::failure() const {

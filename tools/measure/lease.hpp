@@ -10,12 +10,11 @@ namespace gpuwatt::measure {
 
 /// A cap that holds while this object lives, and for at most 10 s after this process is killed.
 ///
-/// It is taken again after a restart of the daemon, or if it lapsed while this process was stopped. One that somebody
-/// ended on purpose, as with `gpuwatt cap --reset`, stays ended.
+/// One that is lost, as in a restart of the daemon, is asked for until it is back. One that somebody ended on purpose,
+/// as with `gpuwatt cap --reset`, stays ended.
 class Lease {
  public:
-  static Result<std::unique_ptr<Lease>> take(const Client& client, const std::string& gpu_id, const WattsSpec& watts,
-                                             const std::string& holder, bool override_policies = false);
+  static Result<std::unique_ptr<Lease>> take(const Client& client, const std::string& gpu_id, LeaseRequest request);
 
   struct Shared;
   explicit Lease(std::shared_ptr<Shared> shared);
@@ -25,6 +24,9 @@ class Lease {
 
   /// The card's cap as of the latest renewal.
   PowerCap power_cap() const;
+
+  /// Whether the card has been without it for a while.
+  bool was_lost() const;
 
   /// Why the lease is gone for good.
   std::optional<std::string> failure() const;

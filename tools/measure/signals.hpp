@@ -3,10 +3,12 @@
 #include <atomic>
 #include <csignal>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <thread>
 
 #include "common/result.hpp"
+#include "tools/measure/signal_witness.hpp"
 
 namespace gpuwatt::measure {
 
@@ -19,7 +21,8 @@ class Signals {
   /// The first of SIGINT, SIGTERM, SIGHUP and SIGQUIT to have come, or 0.
   int received() const { return received_; }
 
-  /// Passes signals on to a child; 0 for none. Those from the keyboard are left out, since the child got them too.
+  /// Passes signals on to a child; 0 for none. Those that went to the whole process group, as Ctrl-C does,
+  /// are left out, since the child got them too.
   void forward_to(pid_t child);
 
   /// What was blocked before, for a child to start with.
@@ -33,6 +36,7 @@ class Signals {
   std::mutex mutex_;
   pid_t child_ = 0;
   std::set<int> pending_;  ///< Caught before there was a child to pass them to.
+  std::optional<SignalWitness> witness_;
   std::jthread thread_;
 };
 

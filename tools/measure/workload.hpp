@@ -19,6 +19,9 @@ class Workload {
   /// Why there will be no more progress; empty while there may be.
   virtual std::optional<std::string> failure() const { return std::nullopt; }
 
+  /// A sentence, if some of its output could not be passed on.
+  virtual std::optional<std::string> lost_output() const { return std::nullopt; }
+
   /// The time up to which its results are known to be right.
   virtual double checked_until() const { return std::numeric_limits<double>::max(); }
 

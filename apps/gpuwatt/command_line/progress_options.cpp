@@ -6,7 +6,9 @@ namespace gpuwatt::cli {
 
 std::vector<Option> with_progress_options(std::vector<Option> others) {
   others.insert(others.begin(),
-                {value_option("--progress", "REGEX", "auto, or finds a growing count in the output with one group"),
+                {value_option("--progress", "HOW",
+                              "steps counts PyTorch's optimizer steps, output reads what is printed, and auto prefers "
+                              "steps; or a regular expression with one group around a growing count"),
                  value_option("--rate", "REGEX", "Finds a rate per second in the output, with one capture group"),
                  value_option("--counter", "URL", "A Prometheus page that has the count"),
                  value_option("--metric", "NAME", "The counter on that page, with any labels to match"),
@@ -24,12 +26,21 @@ measure::JobOptions read_job(const Arguments& arguments, OptionReader& read, boo
   read.fail_if(url && arguments.has("--follow"), "give --counter or --follow, not both");
 
   measure::JobOptions job{arguments.trailing()};
+  const auto mode = to_lower(trim(progress.value_or("auto")));
+  read.fail_if(mode == "steps" && job.command.empty(),
+               "--progress steps needs a command after --: it cannot reach into a job that is running");
   if (url) {
     job.counter = read.accept(measure::CounterSource::make(*url, metric.value_or("")));
   } else if (rate) {
     job.reader = read.accept(measure::ProgressReader::for_rate(*rate));
+  } else if (mode == "steps") {
+    job.steps = measure::StepCounting::on;
   } else if (progress || automatic) {
-    job.reader = read.accept(measure::ProgressReader::make(progress.value_or("auto")));
+    job.reader = read.accept(measure::ProgressReader::make(mode == "output" ? "auto" : progress.value_or("auto")));
+    // Another unit is that of a count which the job prints.
+    if (mode == "auto" && !job.command.empty() &&
+        to_lower(arguments.value("--unit").value_or("steps")).starts_with("step"))
+      job.steps = measure::StepCounting::on;
   } else {
     return job;
   }

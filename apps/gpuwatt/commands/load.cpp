@@ -40,7 +40,11 @@ Result<int> load_command(const Arguments& arguments) {
   Result<std::vector<GpuStatus>> gpus = context.meter->gpus();
   if (gpus->empty()) gpus = measure::runtime_gpus(options->generator);
   if (!gpus) return gpus.error();
-  const auto gpu = select_gpu(*gpus, arguments.value("--gpu"));
+  const auto named = arguments.list("--gpu");
+  if (!named.empty()) gpus = select_gpus(*gpus, named);
+  if (!gpus) return gpus.error();
+  if (!named.empty() && gpus->size() > 1) return bad_input("the generator loads one card: give --gpu only one");
+  const auto gpu = named.empty() ? select_gpu(*gpus, std::nullopt) : gpus->front();
   if (!gpu) return gpu.error();
   if (auto held = hold_cap(arguments, context, *gpu, "gpuwatt load"); !held) return held.error();
 
@@ -63,7 +67,7 @@ const Registration load_registration({
         "memory is a copy far larger than the caches.\n\nThe exit status is 1 on a wrong result, on power held over "
         "the cap, and on a score under --min-per-watt or clearly under the baseline's.",
     .options = with_generator_options(
-        {gpu_option(), value_option("--duration", "DURATION", "How long to measure").or_default("30s"),
+        {gpus_option("load takes one"), value_option("--duration", "DURATION", "How long to measure").or_default("30s"),
          value_option("--warmup", "DURATION", "How long to run before that").or_default("5s"),
          value_option("--cap", "WATTS", "Hold the card at this cap meanwhile"),
          value_option("--min-per-watt", "N", "Fail if throughput per watt is under this"),

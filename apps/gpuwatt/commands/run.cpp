@@ -21,10 +21,15 @@ Result<measure::RunOptions> read_run_options(const Arguments& arguments) {
                "--settle and --measure need --tune");
   measure::RunOptions options{read_job(arguments, read, tunes || follows),
                               read.accept(read_job_name(arguments)).value_or(""), arguments.value("--follow")};
-  const bool counts = options.job.counts();
-  read.fail_if(!counts && (arguments.has("--unit") || arguments.has("--stall-after")),
-               "--unit and --stall-after need --progress, --rate or --counter");
-  if (counts) options.stall_seconds = read.seconds("--stall-after");
+  measure::JobOptions& job = options.job;
+  read.fail_if(!job.counts() && arguments.has("--unit"), "--unit needs --progress, --rate or --counter");
+  options.stall_seconds = read.seconds("--stall-after");
+  if (!job.counts()) {
+    job.steps = measure::StepCounting::if_any;
+    job.unit = "steps";
+    options.stalls_only_in_training = !arguments.has("--stall-after");
+  }
+  job.timed = tunes;
   if (tunes) options.tune = {read.percent("--tune"), read.seconds("--settle", true), read.seconds("--measure")};
   return read.result(options);
 }
@@ -63,7 +68,8 @@ const Registration run_registration({
     .summary = "Run a command and report its energy, like time",
     .description =
         "Passes the command's input, output, signals and exit status through. When it ends, reports time, kWh, cost "
-        "and watts on standard error, and with --progress the work per joule. The energy is the whole card's.\n\nThe "
+        "and watts on standard error, and the work per joule: by the steps of a PyTorch job, or with --progress by "
+        "what it prints. The energy is the whole card's.\n\nThe "
         "job is saved under /jobs, and its throughput per watt is in /metrics meanwhile. One that holds the GPU "
         "without progress raises a stalled event.\n\nWith --tune it searches, in six measurements, for the lowest cap "
         "within that slowdown, holds it as a lease, and searches again if the job changes for good.",

@@ -73,6 +73,7 @@ Result<SweepRequest> read_sweep_options(const Arguments& arguments) {
   const bool follows = arguments.has("--follow") || (arguments.has("--counter") && arguments.trailing().empty());
   const bool has_job = follows || !arguments.trailing().empty();
   auto job = read_job(arguments, read, has_job && !arguments.has("--each"));
+  job.timed = true;
   const bool report_on_stdout = arguments.value("--output").value_or("-") == "-";
   if (report_on_stdout && (arguments.has("--json") || arguments.has("--csv"))) job.output = STDERR_FILENO;
   const measure::JobDescription description{
@@ -80,7 +81,9 @@ Result<SweepRequest> read_sweep_options(const Arguments& arguments) {
       .name = read.accept(read_job_name(arguments)).value_or(""),
       .unit = job.unit.empty() ? "runs" : job.unit,
       .was_running = follows,
-      .stall_seconds = job.command.empty() || arguments.has("--each") ? 0 : read.seconds("--stall-after")};
+      .stall_seconds = job.command.empty() || arguments.has("--each") ? 0 : read.seconds("--stall-after"),
+      .command = job.command,
+      .log = arguments.value("--follow")};
   return read.result(SweepRequest{sweep, job, description, has_job, read.generator()});
 }
 
@@ -118,7 +121,7 @@ std::optional<int> finish_job(const measure::JobProcess& job, const std::string&
 Result<std::unique_ptr<measure::Workload>> start_workload(const Arguments& arguments, SweepRequest& request,
                                                           measure::Context& context) {
   if (arguments.has("--each")) return std::unique_ptr<measure::Workload>();
-  if (request.has_job) return measure::start_job(request.job, arguments.value("--follow"), context.signals);
+  if (request.has_job) return measure::start_job(request.job, arguments.value("--follow"), context);
   auto generator = measure::start_generator(request.generator, request.description.gpus.front(), *context.meter);
   if (generator && !arguments.has("--name")) request.description.name = (*generator)->name;
   if (generator) request.description.unit = (*generator)->unit;
@@ -189,7 +192,7 @@ const Registration sweep_registration({
          value_option("--measure", "DURATION", "The least time measured at each cap").or_default("20s"),
          value_option("--min-ticks", "N", "The least number of progress ticks measured at each cap").or_default("5"),
          value_option("--max-slowdown", "PERCENT", "How much speed the recommendation may cost").or_default("10%"),
-         flag_option("--override-policies", "Set policies aside while the sweep runs, those on heat and supply too"),
+         flag_option("--override-policies", "Set policies aside while the sweep runs, but not those on heat or supply"),
          flag_option("--each", "Run the command to its end once at each cap, as for a benchmark"),
          flag_option("--apply", "Keep the recommended cap"), flag_option("--csv", "Report in CSV"),
          value_option("--follow", "FILE", "Measure a job that is already running, by its log"),

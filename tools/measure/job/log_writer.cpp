@@ -35,6 +35,10 @@ std::string LogWriter::find() const {
   return {};
 }
 
+std::optional<int> LogWriter::pid() const {
+  return descriptor_.empty() ? std::nullopt : std::optional<int>(parse_integer(split(descriptor_, '/').at(2)));
+}
+
 bool LogWriter::has_gone() {
   if (found_ && !is_open_for_writing(descriptor_)) descriptor_ = find();
   return found_ && descriptor_.empty();

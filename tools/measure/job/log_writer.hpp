@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace gpuwatt::measure {
@@ -8,6 +9,8 @@ namespace gpuwatt::measure {
 class LogWriter {
  public:
   explicit LogWriter(std::string path) : path_(std::move(path)), descriptor_(find()), found_(!descriptor_.empty()) {}
+
+  std::optional<int> pid() const;
 
   /// Never true if no writer was found at the start: it may be another user's, or on another machine.
   bool has_gone();

@@ -10,7 +10,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <map>
 
+#include "common/environment.hpp"
 #include "common/text.hpp"
 #include "tools/measure/job/log_writer.hpp"
 
@@ -18,6 +20,7 @@ namespace gpuwatt::measure {
 namespace {
 
 constexpr int kReadEveryMilliseconds = 10;
+constexpr double kReadStepsEverySeconds = 0.1;
 constexpr double kMaxDrainSeconds = 1;  // The job's own children may hold its output open for good.
 constexpr std::size_t kMaxJobName = 64;
 constexpr std::array<std::string_view, 7> kLaunchers{"python", "torchrun", "accelerate", "deepspeed",
@@ -27,19 +30,57 @@ bool same_file(const struct stat& a, const struct stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-/// One tee for both streams if they go to the same place, which keeps them in order.
-std::vector<int> tee_destinations(int output) {
-  struct stat out {};
-  struct stat error {};
-  if (fstat(output, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 && same_file(out, error)) return {output};
-  return {output, STDERR_FILENO};
+/// A pseudo-terminal keeps a job from buffering, but some programs refuse to write data to one, and others add colour.
+bool needs_terminal(const JobOptions& job, int destination, const struct stat& status) {
+  struct stat null {};
+  const bool discarded = stat("/dev/null", &null) == 0 && same_file(status, null);
+  return isatty(destination) != 0 || job.timed || (discarded && job.reader->has_pattern());
 }
 
-Result<pid_t> spawn_job(std::vector<std::string> command, int output, int errors, const sigset_t& mask) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (auto& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
+/// One tee for both streams if they go to the same place, which keeps them in order. None for one that is closed.
+std::vector<Tee> tees_for(const JobOptions& job) {
+  std::vector<Tee> tees;
+  struct stat first {};
+  for (const int destination : {job.output, STDERR_FILENO}) {
+    struct stat status {};
+    if (!job.reader || fcntl(destination, F_GETFD) != 0 || fstat(destination, &status) != 0) continue;
+    if (tees.empty() || !same_file(first, status))
+      tees.push_back({destination, needs_terminal(job, destination, status)});
+    first = status;
+  }
+  return tees;
+}
+
+/// What the job gets in place of a stream.
+int input_for(int destination, const std::vector<Tee>& tees) {
+  if (tees.empty() || fcntl(destination, F_GETFD) != 0) return destination;
+  return (destination == tees.back().destination ? tees.back() : tees.front()).input.get();
+}
+
+std::vector<std::string> job_environment(const JobOptions& job, const Context& context, const StepCounter* steps) {
+  std::map<std::string, std::string, std::less<>> added;
+  if (job.reader && std::getenv("PYTHONUNBUFFERED") == nullptr) added["PYTHONUNBUFFERED"] = "1";
+  if (!context.lease_scope.empty()) added[kLeaseScopeVariable] = context.lease_scope;
+  if (const auto own = environment("PYTHONPATH"); steps != nullptr)
+    added["PYTHONPATH"] = steps->folder() + (own ? ":" + *own : "");
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string_view text = *variable;
+    if (!added.contains(text.substr(0, text.find('=')))) variables.emplace_back(text);
+  }
+  for (const auto& [name, value] : added) variables.push_back(fmt::format("{}={}", name, value));
+  return variables;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
+Result<pid_t> spawn_job(std::vector<std::string> command, std::vector<std::string> variables, int output, int errors,
+                        const sigset_t& mask) {
+  const auto argv = pointers_to(command);
 
   posix_spawn_file_actions_t actions{};
   posix_spawn_file_actions_init(&actions);
@@ -50,7 +91,7 @@ Result<pid_t> spawn_job(std::vector<std::string> command, int output, int errors
   posix_spawnattr_setsigmask(&attributes, &mask);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   pid_t pid = 0;
-  const int error = posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), environ);
+  const int error = posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), pointers_to(variables).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return file_error("run", quote(command.front()), error);
@@ -68,35 +109,53 @@ ssize_t read_progress(const Descriptor& from, ProgressReader& reader, ProgressLo
 struct OutputStream {
   Descriptor source;
   ProgressReader reader;
+  Descriptor errors;  ///< This and the next are as in Tee.
+  bool is_terminal = false;
 };
 
-/// Waits a moment for output, reads it, and drops the streams that have ended.
-void read_streams(std::vector<OutputStream>& streams, ProgressLog& log) {
-  std::vector<pollfd> ready;
-  ready.reserve(streams.size());
-  for (const auto& stream : streams) ready.push_back({stream.source.get(), POLLIN, 0});
-  if (poll(ready.data(), ready.size(), kReadEveryMilliseconds) <= 0) return;
-  for (auto& stream : streams) {
-    if (read_progress(stream.source, stream.reader, log) != 0) continue;
-    stream.reader.feed("\n", steady_seconds(), log);
-    stream.source = {};
+/// Reads a job's progress until it exits. It is not reaped, so a late signal cannot hit another process with its pid.
+struct ProcessWatcher {
+  std::optional<JobProcess::Exit> watch(const StopToken& stop) {
+    siginfo_t info{};
+    for (double due = 0; waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0;) {
+      if (stop.requested()) return std::nullopt;
+      read_streams();
+      if (!steps || steady_seconds() < due) continue;
+      steps->read(*log);
+      due = steady_seconds() + kReadStepsEverySeconds;
+    }
+    const double time = steady_seconds();
+    while (!streams.empty() && steady_seconds() < time + kMaxDrainSeconds) read_streams();
+    if (steps) steps->read(*log);
+    steps.reset();
+    log->close();
+    return JobProcess::Exit{time, info.si_code == CLD_EXITED ? info.si_status : ended_by(info.si_status)};
   }
-  std::erase_if(streams, [](const OutputStream& stream) { return !stream.source; });
-}
 
-/// Reads a job's output until it exits. It is not reaped, so a late signal cannot hit another process with its pid.
-std::optional<JobProcess::Exit> watch_process(pid_t pid, std::vector<OutputStream>& streams, ProgressLog& log,
-                                              const StopToken& stop) {
-  siginfo_t info{};
-  while (waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0) {
-    if (stop.requested()) return std::nullopt;
-    read_streams(streams, log);
+  /// Waits a moment for output, reads it, and drops the streams that have ended.
+  void read_streams() {
+    std::vector<pollfd> ready;
+    ready.reserve(streams.size());
+    for (const auto& stream : streams) ready.push_back({stream.source.get(), POLLIN, 0});
+    poll(ready.data(), ready.size(), kReadEveryMilliseconds);
+    for (auto& stream : streams) {
+      const bool ended = read_progress(stream.source, stream.reader, *log) == 0;
+      char error = 0;
+      if (read(stream.errors.get(), &error, 1) == 1 && error != EPIPE) *output_error = error;
+      if (error == EPIPE && stream.is_terminal) kill(pid, SIGPIPE);
+      if (!ended) continue;
+      stream.reader.feed("\n", steady_seconds(), *log);
+      stream.source = {};
+    }
+    std::erase_if(streams, [](const OutputStream& stream) { return !stream.source; });
   }
-  const double time = steady_seconds();
-  while (!streams.empty() && steady_seconds() < time + kMaxDrainSeconds) read_streams(streams, log);
-  log.close();
-  return JobProcess::Exit{time, info.si_code == CLD_EXITED ? info.si_status : ended_by(info.si_status)};
-}
+
+  pid_t pid;
+  std::shared_ptr<ProgressLog> log;
+  std::shared_ptr<std::atomic<int>> output_error;
+  std::unique_ptr<StepCounter> steps;
+  std::vector<OutputStream> streams;
+};
 
 void reopen_if_truncated_or_rotated(Descriptor& file, const std::string& path) {
   struct stat held {};
@@ -133,31 +192,34 @@ class FollowedLog : public Workload {
 
 }  // namespace
 
-Result<std::unique_ptr<JobProcess>> JobProcess::start(const JobOptions& options, Signals& signals) {
+Result<std::unique_ptr<JobProcess>> JobProcess::start(const JobOptions& options, Context& context) {
   std::signal(SIGCHLD, SIG_DFL);
-  Result<std::vector<Tee>> tees = std::vector<Tee>();
-  if (options.reader) {
-    tees = open_tees(tee_destinations(options.output));
-    if (!tees) return tees.error();
-    // For Python behind a pipe of the job's own, as in `sh -c 'python train.py | tee log'`.
-    setenv("PYTHONUNBUFFERED", "1", 0);
+  auto tees = tees_for(options);
+  if (const auto opened = open_tees(tees); !opened) return opened.error();
+  std::unique_ptr<StepCounter> steps;
+  if (options.steps != StepCounting::off) {
+    auto made = StepCounter::make();
+    if (made) steps = *std::move(made);
+    if (!steps && options.counts())
+      context.warn(fmt::format("PyTorch's steps are not counted: {}.", made.error().message()));
   }
-  const auto pid = spawn_job(options.command, tees->empty() ? options.output : tees->front().terminal.get(),
-                             tees->empty() ? STDERR_FILENO : tees->back().terminal.get(), signals.original_mask());
+  const auto pid =
+      spawn_job(options.command, job_environment(options, context, steps.get()), input_for(options.output, tees),
+                input_for(STDERR_FILENO, tees), context.signals.original_mask());
   if (!pid) return pid.error();
-  return std::make_unique<JobProcess>(*pid, options, signals, *std::move(tees));
+  return std::make_unique<JobProcess>(*pid, options, context.signals, std::move(tees), std::move(steps));
 }
 
-JobProcess::JobProcess(pid_t pid, const JobOptions& options, Signals& signals, std::vector<Tee> tees)
+JobProcess::JobProcess(pid_t pid, const JobOptions& options, Signals& signals, std::vector<Tee> tees,
+                       std::unique_ptr<StepCounter> steps)
     : Workload(job_name(options.command), options.unit), pid_(pid), signals_(signals) {
-  std::vector<OutputStream> streams;
-  streams.reserve(tees.size());
-  for (auto& tee : tees) streams.push_back({std::move(tee.copy), *options.reader});
+  ProcessWatcher watcher{pid, progress_, output_error_, std::move(steps)};
+  for (auto& tee : tees)
+    watcher.streams.push_back({std::move(tee.copy), *options.reader, std::move(tee.errors), tee.is_terminal});
   std::promise<Exit> exited;
   exit_ = exited.get_future();
-  thread_.emplace(2, [pid, streams = std::move(streams), exited = std::move(exited),
-                      log = progress_](const StopToken& stop) mutable {
-    if (const auto outcome = watch_process(pid, streams, *log, stop)) exited.set_value(*outcome);
+  thread_.emplace(2, [watcher = std::move(watcher), exited = std::move(exited)](const StopToken& stop) mutable {
+    if (const auto ended = watcher.watch(stop)) exited.set_value(*ended);
   });
   if (options.counter) {
     scraper_.emplace(1, [counter = *options.counter, log = progress_](const StopToken& stop) mutable {
@@ -175,6 +237,11 @@ std::optional<std::string> JobProcess::failure() const {
   if (!exit()) return std::nullopt;
   return fmt::format("the job ended, with status {}{}", shell_status(wait().status),
                      progress().last_change() || scraper_ ? "" : ", and none of its output matched --progress");
+}
+
+std::optional<std::string> JobProcess::lost_output() const {
+  if (*output_error_ == 0) return std::nullopt;
+  return fmt::format("Some of the job's output could not be written, and is lost: {}.", errno_text(*output_error_));
 }
 
 Result<std::unique_ptr<Workload>> follow_log(const std::string& path, ProgressReader reader, const std::string& unit) {

@@ -9,12 +9,17 @@
 #include "common/format.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
+#include "tools/measure/curve.hpp"
 #include "tools/measure/gpu_list.hpp"
+#include "tools/measure/job/log_writer.hpp"
+#include "tools/measure/job/process.hpp"
 
 namespace gpuwatt::measure {
 namespace {
 
 constexpr double kReportEverySeconds = 1;
+constexpr double kReportWorkEverySeconds = 0.25;  // The tune policy times the job by these reports.
+constexpr double kMinWorkingMemoryPercent = 5;    // A kernel that hangs keeps the card busy, but not its memory.
 constexpr double kRecentSeconds = 30;
 constexpr double kSampleTimeoutSeconds = 12;
 constexpr double kRoundingRatio = 1.005;  // Samples are timed to the millisecond.
@@ -44,23 +49,24 @@ JobRecorder::JobRecorder(Context& context, JobDescription job)
   // Readings from before a new cap must not be averaged into the job's first moments.
   if (!context.leases.empty() && job_.kind == JobKind::run) await_sample(steady_seconds());
   if (context.client) {
-    const auto record = context.client->start_job({{}, job_.kind, job_.name, job_.unit, gpu_ids(job_.gpus)});
+    JobRequest request{{}, job_.kind, job_.name, job_.unit, gpu_ids(job_.gpus)};
+    if (job_.log && context.client->config().is_local()) request.pid = LogWriter(*job_.log).pid();
+    const auto record = context.client->start_job(request);
     id_ = record ? Result<std::int64_t>(record->id) : record.error();
-    recorded_since_ = record ? record->started : Instant::now().wall;
-    find_other_jobs();
   }
   context.meter->reset_peak();
   started_ = reported_ = steady_seconds();
 }
 
 JobRecorder::~JobRecorder() {  // NOLINT(bugprone-exception-escape)
-  if (!finished_) static_cast<void>(update({}, JobState::failed));
+  if (!finished_) static_cast<void>(update({{}, JobState::failed}));
 }
 
-Status JobRecorder::update(const JobFigures& figures, JobState state) {
+Status JobRecorder::update(const JobUpdate& changes) {
   if (!id_) return id_.error();
-  const auto job = context_.client->update_job(*id_, {figures, state});
+  const auto job = context_.client->update_job(*id_, changes);
   if (!job) return job.error();
+  other_jobs_.insert(job->shared_with.begin(), job->shared_with.end());
   if (job->ended) recorded_cost_ = job->cost;
   return {};
 }
@@ -76,7 +82,11 @@ std::optional<Measurement> JobRecorder::recent_measurement(const ProgressLog& pr
 JobFigures JobRecorder::figures(const ProgressLog& progress, double end,
                                 const std::optional<Measurement>& measured) const {
   JobFigures figures{.report = report_};
-  if (const auto bar = progress.main_bar()) figures.work = progress.work(*bar);
+  if (const auto bar = progress.main_bar()) {
+    const auto reached = progress.reached(*bar);
+    figures.work = reached.work;
+    if (reached.time >= started_) figures.work_seconds = reached.time - started_;
+  }
   if (measured) {
     figures.throughput = measured->throughput;
     figures.power_watts = measured->power_watts;
@@ -115,13 +125,22 @@ bool JobRecorder::is_stalled(const ProgressLog& progress, bool holds_vram) const
   const double now = steady_seconds();
   const double since = now - job_.stall_seconds;
   if (job_.stall_seconds == 0 || progress.last_change().value_or(started_) > since) return false;
+  if (job_.stalls_only_in_training) {
+    const auto evaluates = [&](const PowerLog* log) {
+      return log->mean(&PowerReading::memory_busy_percent, since, now) >= kMinWorkingMemoryPercent;
+    };
+    if (progress.expects_steps_since().value_or(now) > since || std::ranges::any_of(logs_, evaluates)) return false;
+  }
   return holds_vram || std::ranges::any_of(logs_, [&](const PowerLog* log) {
            return log->mean(&PowerReading::busy_percent, since, now) >= kStalledBusyPercent;
          });
 }
 
 void JobRecorder::watch(const ProgressLog& progress) {
-  if (steady_seconds() < reported_ + kReportEverySeconds) return;
+  const auto change = progress.last_change();
+  if (steady_seconds() < reported_ + (change == reported_change_ ? kReportEverySeconds : kReportWorkEverySeconds))
+    return;
+  reported_change_ = change;
   const bool was_stalled = std::exchange(stalled_, is_stalled(progress, observe_processes()));
   if (stalled_ && !was_stalled) context_.tell(stall_note(job_.stall_seconds));
   ever_stalled_ |= stalled_;
@@ -130,21 +149,23 @@ void JobRecorder::watch(const ProgressLog& progress) {
     auto so_far = figures(progress, end, stalled_ ? std::nullopt : recent_measurement(progress, end));
     so_far.stalled = stalled_;
     // If this update fails, the next makes up for it.
-    static_cast<void>(update(so_far, JobState::running));
+    static_cast<void>(update({so_far}));
   }
   reported_ = steady_seconds();
 }
 
-/// Called at the start as well as the end, since the latest jobs by then may not reach back to an old one.
+/// The daemon keeps them with a job's record. For a job that has none, those that run now have to do.
 void JobRecorder::find_other_jobs() {
   if (!context_.client) return;
-  const auto list = context_.client->jobs({});
-  if (!list) return;
-  const auto ids = gpu_ids(job_.gpus);
-  for (const Job& other : list->jobs) {
-    const bool overlaps = other.state == JobState::running || other.ended > recorded_since_;
-    const bool same_card = std::ranges::find_first_of(other.gpus, ids) != other.gpus.end();
-    if (overlaps && same_card && (!id_ || other.id != *id_)) other_jobs_.insert(other.id);
+  if (id_) {
+    const auto job = context_.client->get<Job>(fmt::format("/jobs/{}", *id_));
+    if (job) other_jobs_.insert(job->shared_with.begin(), job->shared_with.end());
+  } else if (const auto running = context_.client->get<JobList>("/jobs?state=running")) {
+    for (const Job& other : running->jobs) {
+      const bool same_card =
+          std::ranges::find_first_of(other.gpus, job_.gpus, {}, {}, &GpuStatus::id) != other.gpus.end();
+      if (same_card && other.kind != JobKind::observed) other_jobs_.insert(other.id);
+    }
   }
 }
 
@@ -170,10 +191,31 @@ std::vector<std::string> JobRecorder::notes() {
   return notes;
 }
 
+void JobRecorder::save_curve(CurveSource source, std::span<const SweepPoint> points) {
+  find_other_jobs();
+  if (!other_jobs_.empty() || others_.note()) return;
+  // The generator has no curve of its own, and only shows how the card's sensors follow its work.
+  std::string program = job_.was_running || !job_.command.empty() ? others_.program() : "";
+  if (program.empty() && !job_.command.empty()) program = job_name(job_.command);
+  save_curves(context_, gpu_ids(job_.gpus), program, source, points);
+}
+
 Result<std::int64_t> JobRecorder::finish(bool succeeded, const JobFigures& figures) {
   finished_ = true;
-  const auto saved = update(figures, succeeded ? JobState::finished : JobState::failed);
-  return saved ? id_ : saved.error();
+  const int signal = context_.signals.received();
+  JobUpdate last{figures, succeeded ? JobState::finished : JobState::failed};
+  // Of a job that was only watched, nobody knows how it ended, and a signal ends only the watching.
+  if (job_.was_running && (job_.kind == JobKind::run || signal != 0)) last.state = JobState::ended;
+  last.interrupted = signal == SIGINT || (job_.was_running && signal != 0);
+  const auto saved = update(last);
+  if (saved || !id_ || saved.error().fault != Fault::unavailable) return saved ? id_ : saved.error();
+  context_.send_later = [client = *context_.client, id = *id_, last, ended = steady_seconds()]() mutable {
+    last.ended_seconds_ago = steady_seconds() - ended;
+    const auto sent = client.update_job(id, last);
+    return sent || sent.error().fault != Fault::unavailable;
+  };
+  return Error{Fault::unavailable, fmt::format("the daemon is away; it will be if that is back within {}",
+                                               format_duration(kSendLaterSpan))};
 }
 
 std::string not_saved_note(std::string_view path, const Error& error) {

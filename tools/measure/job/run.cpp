@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "common/text.hpp"
 #include "common/units.hpp"
@@ -17,12 +18,17 @@ constexpr double kRoughIntervals = 3;
 
 /// `ended` waits a moment for that.
 void watch_until(const auto& ended, const Workload& job, Context& context, JobRecorder& recorder) {
-  for (bool lease_lost = false; !ended();) {
+  for (bool lease_lost = false, output_lost = false, over = false; !over;) {
+    over = ended();
+    if (const auto lost = job.lost_output(); lost && !std::exchange(output_lost, true)) context.warn(*lost);
     if (const auto failure = context.lease_failure(); failure && !std::exchange(lease_lost, true)) {
       context.warn(fmt::format("The job went on without its cap: {}.", *failure));
     }
-    recorder.watch(job.progress());
+    if (!over) recorder.watch(job.progress());
   }
+  if (std::ranges::any_of(context.leases, &Lease::was_lost))
+    context.notes.emplace_back(
+        "The cap's lease was lost for a while, as in a restart of the daemon, and was asked for again.");
 }
 
 /// How the job ended is not known, so the status is this program's own.
@@ -46,13 +52,29 @@ std::optional<double> unrecorded_cost(const RunReport& report, const Context& co
   return *report.energy_kwh * *used->total_cost / *used->total_kwh;
 }
 
-void add_energy(RunReport& report, const std::optional<EnergyTotals>& energy, const Context& context) {
+/// Whether a card that has readings may have worked while it had none.
+bool has_gap(const PowerLogs& logs, double from, double to) {
+  constexpr double kMinGapSeconds = 0.1;
+  constexpr double kMinGapShare = 0.01;
+  return std::ranges::any_of(logs, [&](const PowerLog* log) {
+    const EnergyTotals energy = log->energy(from, to);
+    const double unknown_seconds = to - from - energy.metered_seconds - energy.resting_seconds;
+    return energy.metered_seconds > 0 && unknown_seconds > std::max(kMinGapSeconds, kMinGapShare * (to - from));
+  });
+}
+
+void add_energy(RunReport& report, const JobRecorder& recorder, double end, const Context& context) {
+  const auto energy = total_energy(recorder.logs(), recorder.started(), end);
   const DaemonInfo& daemon = context.daemon;
   report.currency = daemon.currency;
   report.unmeasured_seconds = std::max(report.seconds - energy.value_or(EnergyTotals()).metered_seconds, 0.0);
   if (!energy) return;
   report.energy_kwh = energy->joules / kJoulesPerKilowattHour;
-  if (report.work && energy->joules > 0) report.work_per_joule = *report.work / energy->joules;
+  if (report.work && has_gap(recorder.logs(), recorder.started(), end)) {
+    report.notes.emplace_back("Some of the work may have been done without readings, so there is no work per joule.");
+  } else if (report.work && energy->joules > 0) {
+    report.work_per_joule = *report.work / energy->joules;
+  }
   if (report.seconds < kRoughIntervals * daemon.interval_seconds && context.client) {
     report.notes.emplace_back("The job spanned few readings of the card, so its energy is rough.");
   }
@@ -65,18 +87,20 @@ void add_energy(RunReport& report, const std::optional<EnergyTotals>& energy, co
 }  // namespace
 
 Result<std::unique_ptr<Workload>> start_job(const JobOptions& job, const std::optional<std::string>& log,
-                                            Signals& signals) {
+                                            Context& context) {
   if (log) return follow_log(*log, *job.reader, job.unit);
   if (job.counter && job.command.empty()) return watch_counter(*job.counter, job.unit);
-  auto process = JobProcess::start(job, signals);
+  auto process = JobProcess::start(job, context);
   if (!process) return process.error();
   return {*std::move(process)};
 }
 
 JobProcess::Exit watch_job(const JobProcess& job, Context& context, JobRecorder& recorder) {
   watch_until([&] { return job.exit(100ms).has_value(); }, job, context, recorder);
-  context.meter->await_energy(job.wait().time);
-  return job.wait();
+  auto exit = job.wait();
+  context.meter->await_energy(exit.time);
+  if (exit.status == 0 && job.lost_output()) exit.status = EXIT_FAILURE;
+  return exit;
 }
 
 Result<RunReport> run_job(Context& context, const std::vector<GpuStatus>& gpus, const RunOptions& options) {
@@ -86,8 +110,9 @@ Result<RunReport> run_job(Context& context, const std::vector<GpuStatus>& gpus, 
                    .simulated = gpus.front().simulated,
                    .unit = options.job.unit};
   JobRecorder recorder(
-      context, {JobKind::run, report.name, report.unit, gpus, options.job.command.empty(), options.stall_seconds});
-  const auto job = start_job(options.job, options.log, context.signals);
+      context, {JobKind::run, report.name, report.unit, gpus, options.job.command.empty(), options.stall_seconds,
+                options.job.command, options.log, options.stalls_only_in_training});
+  const auto job = start_job(options.job, options.log, context);
   if (!job) return job.error();
   const auto* process = dynamic_cast<const JobProcess*>(job->get());
   if (options.log) context.tell("following the log until the process that writes it ends, or until Ctrl-C");
@@ -99,8 +124,12 @@ Result<RunReport> run_job(Context& context, const std::vector<GpuStatus>& gpus, 
 
   const ProgressLog& progress = (*job)->progress();
   const auto bar = progress.main_bar();
+  auto intervals = bar ? progress.intervals(*bar, 0, steady_seconds()) : std::vector<Interval>();
+  // An evaluation shows in the output as another count, but between steps only as a pause.
+  if (bar == ProgressLog::kStepsBar) remove_pauses(intervals);
   std::optional<Measurement> overall;
-  if (bar) overall = measure_intervals(progress.intervals(*bar, 0, steady_seconds()), recorder.logs());
+  if (!intervals.empty()) overall = measure_intervals(intervals, recorder.logs());
+  if (!bar && !options.job.counts()) report.unit.clear();
   JobFigures& figures = report;
   figures = recorder.figures(progress, exit.time, overall);
   report.status = exit.status;
@@ -108,11 +137,14 @@ Result<RunReport> run_job(Context& context, const std::vector<GpuStatus>& gpus, 
   report.seconds = exit.time - recorder.started();
   report.notes = context.notes;
   std::ranges::copy(recorder.notes(), std::back_inserter(report.notes));
-  add_energy(report, total_energy(recorder.logs(), recorder.started(), exit.time), context);
+  add_energy(report, recorder, exit.time, context);
   report.measured = progress.measured(bar);
   std::ranges::copy(progress.notes(bar), std::back_inserter(report.notes));
-  if (options.job.counts() && !bar)
-    report.notes.emplace_back("No count was seen to grow over time, so the work is unknown.");
+  if (options.job.counts() && !bar) {
+    report.notes.emplace_back(options.job.reader || options.job.counter
+                                  ? "No count was seen to grow over time, so the work is unknown."
+                                  : "No optimizer of PyTorch was seen to step, so the work is unknown.");
+  }
   recorder.finish_with_report(report.exit_status.value_or(0) == 0, figures, report);
   report.cost = report.job_id ? recorder.recorded_cost() : unrecorded_cost(report, context);
   return report;

@@ -11,8 +11,9 @@ namespace gpuwatt::measure {
 struct RunOptions {
   JobOptions job;
   std::string name;
-  std::optional<std::string> log;   ///< Of a job that is running already. There is no command then.
-  double stall_seconds = 0;         ///< As in JobDescription.
+  std::optional<std::string> log;  ///< Of a job that is running already. There is no command then.
+  double stall_seconds = 0;        ///< As in JobDescription, like the next.
+  bool stalls_only_in_training = false;
   std::optional<TuneOptions> tune;  ///< It needs prepare_tuning.
 };
 
@@ -41,9 +42,10 @@ struct RunReport : JobFigures {  // NOLINT(bugprone-exception-escape)
 
 /// Starts the command if there is one, and otherwise follows `log` or the counter.
 Result<std::unique_ptr<Workload>> start_job(const JobOptions& job, const std::optional<std::string>& log,
-                                            Signals& signals);
+                                            Context& context);
 
-/// Keeps the recorder going. Returns once the job has exited and the sample after that is in.
+/// Keeps the recorder going. Returns once the job has exited and the sample after that is in. A job whose output was
+/// lost has failed, as it would have with nothing between it and the full disk.
 JobProcess::Exit watch_job(const JobProcess& job, Context& context, JobRecorder& recorder);
 
 /// Runs the job to its end, or follows its log until its writer goes or a signal comes. It fails only at the start.

@@ -20,24 +20,41 @@ constexpr const char* kCudaOrder = "CUDA_DEVICE_ORDER";
 
 /// Each runtime reads its list in its own way.
 enum class ListReader {
-  rocr,  ///< Ignores spaces and case, and stops at a repeat.
-  hip,   ///< Stops at a space or a leading zero, and skips a repeat.
+  rocr,  ///< Ignores spaces and case, reads numbers as C does, and stops at a repeat.
+  hip,   ///< Strips quotes, takes the first UUID that fits, stops at a space or a leading zero, and skips a repeat.
   cuda,  ///< Ignores spaces, and offers nothing if there is a repeat.
 };
 
-/// By its position, or by a start of its UUID that no other card shares.
-const GpuStatus* find_entry(std::string_view entry, const std::vector<GpuStatus>& cards, ListReader reader) {
-  if (reader != ListReader::hip) entry = trim(entry);
-  if (reader == ListReader::hip && entry.size() > 1 && entry.starts_with('0')) return nullptr;
-  if (entry.find_first_not_of("0123456789") == std::string_view::npos) {
-    const auto position = parse_integer(entry);
-    return position && *position < std::ssize(cards) ? &cards[*position] : nullptr;
+std::optional<std::int64_t> position_of(std::string_view entry, ListReader reader) {
+  if (reader == ListReader::rocr) {
+    const std::string text(entry);
+    char* end = nullptr;
+    const auto position = std::strtol(text.c_str(), &end, 0);
+    return !text.empty() && *end == '\0' ? std::optional(position) : std::nullopt;
   }
+  if (reader == ListReader::hip && entry.size() > 1 && entry.starts_with('0')) return std::nullopt;
+  return entry.find_first_not_of("0123456789") == std::string_view::npos ? parse_integer(entry) : std::nullopt;
+}
+
+/// By its position, or by a start of its UUID.
+const GpuStatus* find_entry(std::string_view entry, const std::vector<GpuStatus>& cards, ListReader reader) {
+  constexpr std::string_view kUuidPrefix = "GPU-";
+  if (reader != ListReader::hip) entry = trim(entry);
+  if (const auto position = position_of(entry, reader))
+    return *position >= 0 && *position < std::ssize(cards) ? &cards[*position] : nullptr;
   const auto matches = [&](const GpuStatus& gpu) {
     return reader == ListReader::rocr ? to_lower(gpu.uuid).starts_with(to_lower(entry)) : gpu.uuid.starts_with(entry);
   };
-  if (entry.size() <= std::string_view("GPU-").size() || std::ranges::count_if(cards, matches) != 1) return nullptr;
-  return &*std::ranges::find_if(cards, matches);
+  const auto first = std::ranges::find_if(cards, matches);
+  if (first == cards.end() || entry.size() < kUuidPrefix.size()) return nullptr;
+  const bool unique = entry.size() > kUuidPrefix.size() && std::ranges::count_if(cards, matches) == 1;
+  return unique || reader == ListReader::hip ? &*first : nullptr;
+}
+
+std::string_view unquoted(std::string_view text) {
+  const auto quoted = trim(text);
+  return quoted.size() > 1 && quoted.starts_with('"') && quoted.ends_with('"') ? quoted.substr(1, quoted.size() - 2)
+                                                                               : text;
 }
 
 /// A list ends at its first invalid entry.
@@ -45,7 +62,8 @@ std::vector<GpuStatus> filter_by(const Variables& variables, const char* name, c
                                  ListReader reader) {
   if (!variables.contains(name)) return cards;
   std::vector<GpuStatus> found;
-  for (const auto entry : split(variables.at(name), ',')) {
+  const std::string_view list = variables.at(name);
+  for (const auto entry : split(reader == ListReader::hip ? unquoted(list) : list, ',')) {
     const GpuStatus* card = find_entry(entry, cards, reader);
     const bool repeated = card != nullptr && std::ranges::count(found, card->id, &GpuStatus::id) > 0;
     if (repeated && reader == ListReader::cuda) return {};

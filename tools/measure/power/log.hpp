@@ -15,11 +15,15 @@ struct PowerReading {
   double time = 0;
   std::optional<double> watts;
   std::optional<double> busy_percent;
+  std::optional<double> memory_busy_percent;
   std::optional<double> celsius;
   std::optional<double> core_clock_mhz;
   std::optional<double> cap_watts;  ///< Or the target under it, while a clock limit holds that.
-  bool clock_limit_moving = false;
+  std::optional<int> target_watts;
   CapSource cap_source;
+  bool clock_limit_moving = false;  ///< The limit for a target under the floor has not been found yet.
+  bool at_fixed_clock_limit = false;
+  bool too_hot = false;  ///< The firmware slows the card.
   bool resting = false;  ///< The card is idle or asleep, and so was not read.
   std::optional<double> memory_busy_percent;
 };

@@ -23,16 +23,24 @@ std::optional<int> effective_cap_watts(const PowerCap& cap) {
 }
 
 PowerReading reading_of(const GpuStatus& gpu, double time) {
-  const auto& celsius = gpu.sample.temperature_celsius;
+  constexpr double kAtClockLimitRatio = 0.95;
+  const auto& sample = gpu.sample;
+  const auto& celsius = sample.temperature_celsius;
+  const PowerCap& cap = gpu.power_cap;
+  const auto& limit = cap.clock_limit;
+  const bool under_floor = cap.takes_less && cap.target_watts && cap.target_watts < cap.min_watts;
   return {.time = time,
-          .watts = gpu.sample.power_watts,
-          .busy_percent = gpu.sample.busy_percent,
+          .watts = sample.power_watts,
+          .busy_percent = sample.busy_percent,
+          .memory_busy_percent = sample.memory_busy_percent,
           .celsius = celsius[celsius[ThermalSensor::junction] ? ThermalSensor::junction : ThermalSensor::edge],
-          .core_clock_mhz = gpu.sample.core_clock_mhz,
-          .cap_watts = effective_cap_watts(gpu.power_cap),
-          .clock_limit_moving = gpu.power_cap.clock_limit && !gpu.power_cap.clock_limit->settled,
-          .cap_source = gpu.power_cap.source,
-          .memory_busy_percent = gpu.sample.memory_busy_percent};
+          .core_clock_mhz = sample.core_clock_mhz,
+          .cap_watts = effective_cap_watts(cap),
+          .target_watts = cap.target_watts,
+          .cap_source = cap.source,
+          .clock_limit_moving = under_floor && (limit ? !limit->settled : sample.power_watts > cap.target_watts),
+          .at_fixed_clock_limit = !under_floor && limit && sample.core_clock_mhz >= kAtClockLimitRatio * limit->mhz,
+          .too_hot = sample.throttled_by && sample.throttled_by->test(kThrottleThermal)};
 }
 
 }  // namespace

@@ -53,12 +53,19 @@ bool OtherProcesses::observe(const std::vector<Process>& processes) {
     if (seen_.contains(pid)) continue;
     const int group = getpgid(pid);
     const Seen seen{fmt::format("{}{}pid {}", process.name.c_str(), process.name.empty() ? "" : ", ", pid),
-                    group > 0 ? group : pid, is_descendant(pid)};
+                    process.program(), group > 0 ? group : pid, is_descendant(pid)};
     seen_.emplace(pid, seen);
     has_descendant_ |= seen.descendant;
     if (!assumed_group_ && !before_.contains(pid)) assumed_group_ = seen.group;
   }
   return std::ranges::any_of(large, [&](const Process& process) { return is_ours(seen_.at(process.pid)); });
+}
+
+std::string OtherProcesses::program() const {
+  for (const auto& [pid, process] : seen_) {
+    if (is_ours(process) && !process.program.empty()) return process.program;
+  }
+  return {};
 }
 
 std::optional<std::string> OtherProcesses::note() const {

@@ -21,12 +21,16 @@ class OtherProcesses {
   /// Call it while the workload runs. Returns whether one of `processes` is the workload's.
   bool observe(const std::vector<Process>& processes);
 
+  /// The workload's, as Process::program() gives it; empty if none of its processes was seen.
+  std::string program() const;
+
   /// A sentence, if any were seen.
   std::optional<std::string> note() const;
 
  private:
   struct Seen {
     std::string label;
+    std::string program;
     int group;
     bool descendant;
   };

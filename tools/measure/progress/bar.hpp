@@ -62,6 +62,7 @@ struct BarRecord {
 
   Role role = Role::unknown;
   bool requested = false;
+  bool unlabelled = false;
   bool counts_steps = false;  ///< Its label or the job's log says so, even if another loop runs in each.
   bool falls = false;         ///< Its value goes down too often to be a count.
   bool unfinished = false;

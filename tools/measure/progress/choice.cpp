@@ -97,6 +97,7 @@ std::string_view why_passed_over(const Bars& bars, BarId id, std::optional<BarId
   const BarRecord& bar = bars.at(id);
   const Evidence evidence = evidence_for(bars, bar);
   if (bar.falls) return "its value keeps falling, so it is no count; a rate needs --rate";
+  if (!evidence.not_auxiliary && bar.unlabelled) return "nothing says that it counts steps";
   if (!evidence.not_auxiliary) return "it looks like evaluation, sampling or preparation";
   if (!evidence.counts) return "it did not grow over time";
   if (!chosen && interrupts_any(bars, bar)) return "it runs while a longer bar waits";
@@ -111,7 +112,10 @@ std::string_view why_passed_over(const Bars& bars, BarId id, std::optional<BarId
 std::vector<std::string> doubts_about(const Bars& bars, BarId id) {
   const BarRecord& bar = bars.at(id);
   std::vector<std::string> doubts;
-  if (is_auxiliary(bar.role)) {
+  if (bar.unlabelled) {
+    doubts.emplace_back(
+        "Nothing in the output says that what was counted is steps. If it is, name it with --progress.");
+  } else if (is_auxiliary(bar.role)) {
     doubts.emplace_back("What was counted looks like evaluation, sampling or preparation, not like training.");
   }
   if (bar.role == Role::epochs && !bar.requested) doubts.emplace_back("What was counted is epochs, not steps.");

@@ -33,8 +33,9 @@ struct Count {
   Role role = Role::unknown;
   bool drawn = false;  ///< It is part of a bar that is redrawn in place, not of a log.
   bool shows_loss = false;
-  bool requested = false;  ///< The user's own pattern found it.
-  std::string pattern;     ///< A value for --progress that finds it.
+  bool unlabelled = false;  ///< No word says what it counts.
+  bool requested = false;   ///< The user's own pattern found it.
+  std::string pattern;      ///< A value for --progress that finds it.
   std::string_view line;
   std::string_view digits;  ///< The part of `line` that `value` was read from.
 };

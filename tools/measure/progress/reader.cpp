@@ -141,6 +141,7 @@ std::vector<Count> ProgressReader::matching_counts(const Regex& regex, std::stri
     const auto value = groups.empty() ? std::nullopt : parse_count(groups[1]);
     if (!value) break;
     if (match == 0) known = recognise_count(line);
+    if (known && known->unlabelled) known.reset();
     const auto digits = groups[1];
     const bool is_known = known && known->digits.data() == digits.data() && known->value == *value;
     Count count = is_known ? *known

@@ -19,6 +19,8 @@ class ProgressReader {
   /// `pattern` captures a rate per second, which is taken to hold since the line before that had one.
   static Result<ProgressReader> for_rate(const std::string& pattern);
 
+  bool has_pattern() const { return regex_.has_value(); }
+
   /// Takes the next bytes, cut anywhere. Lines end in a newline or a carriage return, and colours are ignored. A line
   /// that has not ended counts as soon as its number has.
   void feed(std::string_view bytes, double time, ProgressLog& log);

@@ -131,6 +131,25 @@ std::optional<Count> count_within_epoch(std::string_view line) {
   return count;
 }
 
+/// Any other "278/5000", or a whole number in a line of losses. Dates, times and paths are neither. Such a count is
+/// never sure, but it shows that the job is at work, and on what else than its main count.
+std::optional<Count> unlabelled_count(std::string_view line) {
+  static const Regex fraction = shape(R"((?<![\w/.:-])(?!0\d)(COUNT) ?(?:/|of) ?(?!0)(COUNT)(?![\w/]|[ T]\d\d:\d\d))");
+  static const Regex loss = shape("(?i)loss");
+  static const Regex number = shape(
+      R"((?|^[\s\[(#]*+(COUNT)[\s\]),:|]++(?=.*\d\.\d)|(?<![\w/.,-]|\d:)(COUNT)(?![\w/%]|[:.,-]\d)(?=.*(?i:loss)))())");
+  const bool shows_loss = !loss.search(line).empty();
+  auto count = count_from(line, fraction.search(line));
+  if (!count) count = count_from(line, number.search(line));
+  if (!count) return std::nullopt;
+  read_label(*count, text_before(line, count->digits));
+  if (!is_auxiliary(count->role)) count->role = count->total > 0 && !shows_loss ? Role::auxiliary : Role::unknown;
+  count->name = is_auxiliary(count->role) ? "other" : "number";
+  count->unlabelled = true;
+  if (count->pattern.empty()) count->pattern = R"((?<![\w.:-])(\d+)(?![\w]|[.:-]\d))";
+  return count;
+}
+
 }  // namespace
 
 std::optional<Count> recognise_count(std::string_view line) {
@@ -142,7 +161,8 @@ std::optional<Count> recognise_count(std::string_view line) {
   if (auto count = logged_count(line, steps, Role::training)) return count;
   if (auto count = logged_count(line, batches, Role::unknown)) return count;
   if (auto count = count_within_epoch(line)) return count;
-  return logged_count(line, epochs, Role::epochs);
+  if (auto count = logged_count(line, epochs, Role::epochs)) return count;
+  return unlabelled_count(line);
 }
 
 bool is_auxiliary_heading(std::string_view line) {

@@ -141,6 +141,7 @@ void BarTracker::fall(Series& series, Tick tick) {
   const double total = series.latest.total;
   const bool restarts = (pass.count() > pass.first || pass.count() == total) && tick.count <= pass.count() / 2;
   const bool finished = total > 0 && total - pass.count() < 2 * pass.last_rise();
+  series.pass->completed = restarts && finished && !series.latest.drawn && total - pass.count() <= pass.last_rise();
   if (!restarts) ++series.falls;
   if (series.waiting && series.nests && pass.nested) {
     end(series, series.pass);
@@ -265,6 +266,7 @@ BarId BarTracker::bar_for(const Series& series, const Pass& pass, double rate) {
                       .nested = pass.nested,
                       .role = pass.role,
                       .requested = count.requested,
+                      .unlabelled = count.unlabelled,
                       .counts_steps = pass.counts_steps,
                       .falls = series.falls > 1 && series.falls * kMinRisesPerFall > series.rises,
                       .pattern = count.pattern,
@@ -278,7 +280,8 @@ void BarTracker::end(const Series& series, std::optional<Pass>& pass) {
     // A fast bar is redrawn every so many steps, and one that is then erased never shows its last few.
     const double rise = pass->last_rise();
     const double left = series.latest.total - pass->count();
-    const double unshown = series.latest.drawn && (rise > 1 || pass->lags) && left > 0 && left <= 1.5 * rise ? left : 0;
+    const bool erased = series.latest.drawn && (rise > 1 || pass->lags) && left > 0 && left <= 1.5 * rise;
+    const double unshown = erased || pass->completed ? left : 0;
     if (const auto bar = bars_.find(pass->bar.value_or(next_bar_)); bar != bars_.end()) {
       bar->second.work += pass->count() + unshown - pass->start();
     }

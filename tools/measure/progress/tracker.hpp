@@ -47,7 +47,8 @@ class BarTracker {
     Role role = Role::unknown;
     bool nested = false;
     bool counts_steps = false;
-    bool lags = false;  ///< It showed a loss at 0, so it counts each step only as the next one ends.
+    bool lags = false;       ///< It showed a loss at 0, so it counts each step only as the next one ends.
+    bool completed = false;  ///< The next pass began when its last line was due, so it reached its total.
     bool last_was_alone = true;
     std::size_t began_at = 0;  ///< These two are `changes_` at the time.
     std::size_t moved_at = 0;

@@ -17,10 +17,7 @@ constexpr double kNoiseStandardErrors = 2;
 constexpr double kMinNoise = 0.005;
 constexpr double kNotableDrift = 0.02;
 constexpr double kUnreachedCapRatio = 0.9;
-
-bool ran_at_its_cap(const SweepPoint& point) {
-  return point.limited_by.empty() && std::abs(point.held_watts.value_or(point.cap_watts) - point.cap_watts) <= 1;
-}
+constexpr std::string_view kByClockLimit = "clock_limit";
 
 void add_point_notes(Sweep& sweep, std::size_t gpu_count) {
   std::optional<int> unreached;
@@ -30,7 +27,14 @@ void add_point_notes(Sweep& sweep, std::size_t gpu_count) {
       notes.push_back(fmt::format("At {} W, a pause of {:.0f} s was left out.", point.cap_watts, point.paused_seconds));
     }
     const int held = point.held_watts.value_or(point.cap_watts);
-    if (!point.limited_by.empty()) {
+    if (point.too_hot) {
+      notes.push_back(fmt::format("At {} W, the card slowed itself for heat; with better cooling it would be faster.",
+                                  point.cap_watts));
+    }
+    if (point.limited_by == kByClockLimit) {
+      notes.push_back(
+          fmt::format("At {} W, a clock limit held the card, so that point is not compared.", point.cap_watts));
+    } else if (!point.limited_by.empty()) {
       notes.push_back(fmt::format("At {} W, {} held the card to {} W, so that point is not compared.", point.cap_watts,
                                   point.limited_by.c_str(), held));
     } else if (!ran_at_its_cap(point)) {
@@ -123,6 +127,10 @@ void take_repeat(Sweep& sweep) {
 
 }  // namespace
 
+bool ran_at_its_cap(const SweepPoint& point) {
+  return point.limited_by.empty() && std::abs(point.held_watts.value_or(point.cap_watts) - point.cap_watts) <= 1;
+}
+
 bool is_wide(std::optional<double> spread, double max_slowdown) {
   return spread > std::max(kMinWideSpread, kWideShareOfLimit * max_slowdown);
 }
@@ -136,7 +144,9 @@ SweepPoint make_sweep_point(int cap_watts, const Measurement& measured, const Po
                    .seconds = measured.seconds,
                    .ticks = measured.ticks,
                    .settled = measured.settled,
-                   .paused_seconds = measured.paused_seconds};
+                   .paused_seconds = measured.paused_seconds,
+                   .from = measured.from,
+                   .to = measured.to};
   for (const PowerLog* log : logs) {
     const auto mean = [&](Quantity quantity) { return log->mean(quantity, measured.from, measured.to); };
     point.temperature_celsius = std::max(point.temperature_celsius, mean(&PowerReading::celsius));
@@ -150,10 +160,14 @@ SweepPoint make_sweep_point(int cap_watts, const Measurement& measured, const Po
     }
     if (held && std::abs(*held - cap_watts) >= std::abs(point.held_watts.value_or(cap_watts) - cap_watts))
       point.held_watts = held;
+    const auto mostly = [&](bool PowerReading::*flag) {
+      return 2 * std::ranges::count(readings, true, flag) > std::ssize(readings);
+    };
+    point.too_hot = point.too_hot || mostly(&PowerReading::too_hot);
+    point.settled = point.settled && !mostly(&PowerReading::clock_limit_moving);
+    if (mostly(&PowerReading::at_fixed_clock_limit)) point.limited_by = std::string(kByClockLimit);
     for (const auto& reading : readings) {
-      if (reading.cap_source.kind == CapSource::Kind::policy && reading.cap_watts.value_or(cap_watts) < cap_watts) {
-        point.limited_by = reading.cap_source.text();
-      }
+      if (reading.target_watts.value_or(cap_watts) < cap_watts) point.limited_by = reading.cap_source.text();
     }
   }
   return point;

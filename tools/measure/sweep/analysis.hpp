@@ -10,6 +10,9 @@ namespace gpuwatt::measure {
 /// Whether a throughput with this relative standard error is too uncertain to be held against `max_slowdown`.
 bool is_wide(std::optional<double> spread, double max_slowdown);
 
+/// False if something else held the cards back, or they did not take the cap.
+bool ran_at_its_cap(const SweepPoint& point);
+
 /// Adds what the cards read during the measurement. The slowdown is left to analyse_sweep.
 SweepPoint make_sweep_point(int cap_watts, const Measurement& measured, const PowerLogs& logs);
 

@@ -11,7 +11,6 @@ namespace gpuwatt::measure {
 namespace {
 
 constexpr int kDefaultCapCount = 5;
-constexpr const char* kOverrideAdvice = "--override-policies sets policies aside while the sweep runs";
 
 Result<std::vector<int>> default_caps(const PowerCap& cap) {
   if (!cap.floor_watts || !cap.max_watts) {
@@ -59,6 +58,14 @@ std::optional<CapLimit> binding_policy(const Context& context, int watts) {
   return lowest;
 }
 
+std::string override_advice(const Client& client, const std::string& policy) {
+  const auto reply = client.policy(policy);
+  if (!reply) return {};
+  return reply->type == PolicyType::thermal || reply->type == PolicyType::budget
+             ? "; nothing sets a policy on heat or supply aside"
+             : "; --override-policies sets it aside while the sweep runs";
+}
+
 /// Default caps are chosen again, under the ceiling. Those that were asked for stay, since the policy may let go.
 Result<std::vector<int>> heed_policy(Context& context, const CapLimit& limit, std::vector<int> caps, bool asked_for) {
   std::vector<int> ruled_out;
@@ -66,16 +73,17 @@ Result<std::vector<int>> heed_policy(Context& context, const CapLimit& limit, st
                [&](int watts) { return watts > limit.watts; });
   const auto text = fmt::format("policy {} holds the card at {} W, which rules out {} W", limit.source.policy,
                                 limit.watts, fmt::join(ruled_out, ", "));
+  const auto advice = override_advice(*context.client, limit.source.policy);
   if (asked_for) {
     const bool too_few = caps.size() - ruled_out.size() < 2;
-    context.tell(fmt::format("{}{}; {}", text, too_few ? " and leaves nothing to compare" : "", kOverrideAdvice));
+    context.tell(fmt::format("{}{}{}", text, too_few ? " and leaves nothing to compare" : "", advice));
     return caps;
   }
   PowerCap range = leased_range(context);
   range.max_watts = limit.watts;
   auto lower = default_caps(range);
-  if (!lower) return Error{Fault::conflict, fmt::format("{} and leaves nothing to compare; {}", text, kOverrideAdvice)};
-  context.tell(fmt::format("{}; {}", text, kOverrideAdvice));
+  if (!lower) return Error{Fault::conflict, fmt::format("{} and leaves nothing to compare{}", text, advice)};
+  context.tell(text + advice);
   context.notes.push_back(fmt::format("The sweep stops at {} W, where {} held the card; a higher cap may be faster.",
                                       limit.watts, limit.source.text()));
   return lower;
@@ -111,9 +119,9 @@ Result<std::vector<int>> prepare_sweep(Context& context, const std::vector<GpuSt
   if (!caps) return caps;
   const auto watts = caps->empty() ? WattsSpec(NamedWatts::standard) : WattsSpec(caps->front());
   for (const GpuStatus& gpu : gpus) {
-    auto lease = Lease::take(*context.client, gpu.id, watts, "gpuwatt sweep", override_policies);
-    if (!lease) return lease.error();
-    context.leases.push_back(*std::move(lease));
+    const auto taken = context.take_lease(
+        gpu, {.watts = watts, .holder = "gpuwatt sweep", .override_policies = override_policies, .measuring = true});
+    if (!taken) return taken.error();
   }
   if (!range.max_watts) caps = choose_caps(leased_range(context), wanted);
   if (!caps) return caps;

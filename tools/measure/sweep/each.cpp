@@ -30,12 +30,12 @@ Result<Measurement> measure_one_run(Context& context, JobRecorder& recorder, con
   recorder.await_sample(steady_seconds());
   if (context.signals.received() != 0) return Error{Fault::system, "interrupted"};
   const double start = steady_seconds();
-  const auto process = JobProcess::start(job, context.signals);
+  const auto process = JobProcess::start(job, context);
   if (!process) return process.error();
   const auto exit = watch_job(**process, context, recorder);
   if (context.signals.received() != 0) return Error{Fault::system, "interrupted"};
   if (auto failure = context.lease_failure()) return Error{Fault::conflict, *std::move(failure)};
-  if (exit.status != 0) return Error{Fault::system, *(*process)->failure()};
+  if (exit.status != 0) return Error{Fault::system, (*process)->lost_output().value_or(*(*process)->failure())};
 
   report = {};
   (*process)->describe(report);

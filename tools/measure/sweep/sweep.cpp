@@ -105,8 +105,13 @@ void save_sweep(const Client& client, Sweep& sweep) {
   }
 }
 
-/// Completes a sweep that has been analysed and described.
-void conclude(Context& context, JobRecorder& recorder, const Status& measured, bool apply, Sweep& sweep) {
+/// Completes a sweep that has been analysed and described. Its speeds are `counted` if they are of the job's work
+/// alone.
+void conclude(Context& context, JobRecorder& recorder, const Status& measured, bool counted, bool apply, Sweep& sweep) {
+  std::vector<SweepPoint> compared;
+  std::ranges::copy_if(sweep.points, std::back_inserter(compared), &SweepPoint::compared);
+  std::ranges::sort(compared, {}, &SweepPoint::from);
+  if (counted && sweep.recommended_watts) recorder.save_curve(CurveSource::sweep, compared);
   context.leases.clear();
   sweep.gpus = gpu_ids(recorder.gpus());
   std::ranges::copy(context.notes, std::back_inserter(sweep.notes));
@@ -127,7 +132,7 @@ Sweep run_sweep(Context& context, JobRecorder& recorder, const Workload& workloa
       analyse_sweep(points.current(), static_cast<bool>(status), options.max_slowdown, recorder.gpus().size());
   benchmark.describe(sweep);
   workload.describe_progress(points.current().empty() ? std::nullopt : std::optional(points.bar), sweep);
-  conclude(context, recorder, status, options.apply, sweep);
+  conclude(context, recorder, status, !workload.progress().is_doubtful(points.bar), options.apply, sweep);
   return sweep;
 }
 
@@ -140,7 +145,7 @@ Sweep run_sweep_each(Context& context, JobRecorder& recorder, const JobOptions& 
   std::ranges::copy(sweep.notes, std::back_inserter(report.notes));
   static_cast<BenchmarkReport&>(sweep) = report;
   describe_job(recorder, sweep);
-  conclude(context, recorder, status, options.apply, sweep);
+  conclude(context, recorder, status, job.counts(), options.apply, sweep);
   return sweep;
 }
 

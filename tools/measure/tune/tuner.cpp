@@ -21,6 +21,25 @@ constexpr double kNotableSlowdownError = 0.0075;
 constexpr double kTuneTimeoutSeconds = 900;
 constexpr double kUntilFurtherNotice = std::numeric_limits<double>::max();
 
+/// The cap that a card would have with no policy and no lease.
+std::optional<int> own_watts(const PowerCap& cap) {
+  if (cap.temporary) return cap.temporary->watts;
+  if (cap.manual_watts) return cap.manual_watts;
+  if (cap.original_watts) return cap.original_watts;
+  return cap.source.kind == CapSource::Kind::none && cap.last_read_watts ? cap.last_read_watts : cap.default_watts;
+}
+
+/// The highest cap that tuning may use now. `gpus` are as they were before it, when any lease was an outer one.
+int baseline_watts(const Context& context, const std::vector<GpuStatus>& gpus) {
+  int watts = std::numeric_limits<int>::max();
+  for (std::size_t card = 0; card < gpus.size(); ++card) {
+    const PowerCap cap = context.leases.at(card)->power_cap();
+    const auto& outer = gpus[card].power_cap.lease;
+    watts = std::min(watts, outer ? outer->watts : own_watts(cap).value_or(cap.target_watts.value_or(0)));
+  }
+  return watts;
+}
+
 /// The terminal is the job's, so it says only why tuning cannot start, and only once.
 class QuietDisplay : public ProgressDisplay {
  public:
@@ -52,16 +71,18 @@ class Tuner {
 
   TuningReport run() {
     while (!ended()) {
-      static_cast<void>(context_.set_caps(limits_.top_watts));
+      await_free_card();
       const auto bar = benchmark_.await_steady();
       if (!bar) continue;
       bar_ = *bar;
       if (const auto cap_watts = search()) hold(*cap_watts);
       report_ = with_savings();
       trials_.clear();
+      points_.clear();
       spells_.clear();
       top_power_watts_.reset();
     }
+    if (report_.searches == 0) context_.notes.push_back(why_not_tuned());
     return report_;
   }
 
@@ -74,15 +95,45 @@ class Tuner {
   };
 
   struct TimedTrial : Trial {
-    double from;
+    SweepPoint point;
   };
 
   bool ended() const { return job_.failure() || context_.signals.received() != 0 || context_.lease_failure(); }
 
-  /// Waits out evaluations, stalls and a restart of the daemon. Empty at the end, or once another bar is the job's main
-  /// one.
+  int baseline_now() { return baseline_watts(context_, benchmark_.recorder().gpus()); }
+
+  void note_held(const std::string& by) {
+    if (std::exchange(held_by_, by).empty())
+      context_.tell(fmt::format("tuning waits while {} holds the card back", by));
+  }
+
+  /// Under a lower limit every cap would seem to cost nothing.
+  void await_free_card() {
+    for (int set_watts = 0; !ended(); static_cast<void>(benchmark_.poll(0, ""))) {
+      limits_.top_watts = baseline_now();
+      if (set_watts != limits_.top_watts && context_.set_caps(limits_.top_watts)) set_watts = limits_.top_watts;
+      const auto held = std::ranges::find_if(context_.leases, [&](const auto& lease) {
+        return lease->power_cap().target_watts.value_or(set_watts) < set_watts;
+      });
+      if (held != context_.leases.end()) {
+        note_held((*held)->power_cap().source.text());
+      } else if (set_watts > limits_.floor_watts) {
+        return;
+      }
+    }
+  }
+
+  std::string why_not_tuned() const {
+    if (!held_by_.empty()) return fmt::format("The job was not tuned: {} held the card back.", held_by_);
+    return report_.measurements == 0
+               ? "The job was not tuned: its progress was never steady for long enough on a busy card."
+               : "Tuning ended before its search did, so it names no cap.";
+  }
+
+  /// Waits out evaluations, stalls and a restart of the daemon. Empty at the end, once the baseline has changed, or
+  /// once another bar is the job's main one.
   std::optional<TimedTrial> measure(int cap_watts) {
-    while (!ended()) {
+    while (!ended() && baseline_now() == limits_.top_watts) {
       const bool moves = spells_.empty() || spells_.back().cap_watts != cap_watts;
       if (moves && !context_.set_caps(cap_watts)) {
         std::this_thread::sleep_for(1s);
@@ -97,12 +148,10 @@ class Tuner {
     return std::nullopt;
   }
 
-  /// Its cap is the one that the cards really had, which a policy may have lowered.
   TimedTrial trial_of(int cap_watts, const Measurement& measured) {
     const PowerLogs& logs = benchmark_.recorder().logs();
-    TimedTrial trial{{make_sweep_point(cap_watts, measured, logs).held_watts.value_or(cap_watts), measured.throughput,
-                      measured.spread.value_or(0)},
-                     measured.from};
+    TimedTrial trial{{cap_watts, measured.throughput, measured.spread.value_or(0)},
+                     make_sweep_point(cap_watts, measured, logs)};
     for (const PowerLog* log : logs) {
       trial.draw_watts =
           std::max(trial.draw_watts, mean_watts(std::array{Interval{measured.from, measured.to}}, {log}));
@@ -121,7 +170,13 @@ class Tuner {
       }
       const auto trial = measure(step.cap_watts);
       if (!trial) return std::nullopt;
+      if (!ran_at_its_cap(trial->point)) {
+        note_held(trial->point.limited_by.empty() ? "another cap" : trial->point.limited_by.c_str());
+        return std::nullopt;
+      }
+      held_by_.clear();
       trials_.push_back(*trial);
+      points_.push_back(trial->point);
       ++report_.measurements;
     }
   }
@@ -129,6 +184,7 @@ class Tuner {
   void hold(int cap_watts) {
     const SpeedCurve curve(trials_, limits_.floor_watts);
     ++report_.searches;
+    if (!job_.progress().is_doubtful(bar_)) benchmark_.recorder().save_curve(CurveSource::run, points_);
     report_.baseline_watts = curve.top().cap_watts;
     report_.cap_watts = cap_watts;
     report_.slowdown = curve.at(cap_watts).slowdown;
@@ -148,10 +204,10 @@ class Tuner {
       const auto trial = measure(cap_watts);
       if (!trial) return;
       // A policy that lowers the cap for a while slows the job, but does not change it.
-      if (trial->cap_watts < cap_watts - 1) continue;
+      if (!ran_at_its_cap(trial->point)) continue;
       if (!expected.draw_watts) expected.draw_watts = trial->draw_watts;
       recent.push_back(*trial);
-      starts.push_back(trial->from);
+      starts.push_back(trial->point.from);
       if (has_shifted(recent, expected)) break;
       if (recent.size() < kLastingMeasurements) continue;
       recent.erase(recent.begin());
@@ -191,11 +247,13 @@ class Tuner {
   QuietDisplay display_;
   Benchmark benchmark_;
   bool told_uneven_ = false;
+  std::string held_by_;  ///< What has kept a search from going on.
   TuningReport report_;  ///< Without the savings of the present search.
 
   // Of the present search.
   ProgressLog::Bar bar_ = 0;
   std::vector<Trial> trials_;
+  std::vector<SweepPoint> points_;
   std::vector<Spell> spells_;
   std::optional<double> top_power_watts_;
 };
@@ -206,7 +264,7 @@ Status prepare_tuning(Context& context, const std::vector<GpuStatus>& gpus) {
   if (!context.client) return Error{Fault::unavailable, "--tune needs the daemon, which is not running"};
   std::optional<int> present_watts;
   for (const GpuStatus& gpu : gpus) {
-    const auto watts = gpu.power_cap.target_watts ? gpu.power_cap.target_watts : gpu.power_cap.last_read_watts;
+    const auto watts = gpu.power_cap.lease ? gpu.power_cap.lease->watts : own_watts(gpu.power_cap);
     if (watts && present_watts && watts != present_watts) {
       return Error{
           Fault::conflict,
@@ -215,36 +273,28 @@ Status prepare_tuning(Context& context, const std::vector<GpuStatus>& gpus) {
     }
     if (watts) present_watts = watts;
   }
+  const auto watts = present_watts ? WattsSpec(*present_watts) : WattsSpec(NamedWatts::standard);
   for (const GpuStatus& gpu : gpus) {
-    auto lease =
-        Lease::take(*context.client, gpu.id,
-                    present_watts ? WattsSpec(*present_watts) : WattsSpec(NamedWatts::standard), "gpuwatt run --tune");
-    if (!lease) return lease.error();
-    context.leases.push_back(*std::move(lease));
+    auto taken = context.take_lease(gpu, {.watts = watts, .holder = "gpuwatt run --tune", .measuring = true});
+    if (!taken) return taken;
   }
   return {};
 }
 
 TuningReport tune_job(Context& context, JobRecorder& recorder, const Workload& job, const TuneOptions& options) {
   const PowerCap range = leased_range(context);
-  const int top_watts = range.target_watts.value_or(0);
+  const int top_watts = baseline_watts(context, recorder.gpus());
   const SearchLimits limits{range.floor_watts.value_or(top_watts), top_watts, options.max_slowdown};
-  if (limits.floor_watts >= top_watts) {
+  if (limits.floor_watts >= top_watts && !range.temporary) {
     context.warn(fmt::format("There is nothing to tune: the cap is {} W already, the lowest there is.", top_watts));
     return {.max_slowdown = options.max_slowdown, .baseline_watts = top_watts};
   }
-  if (range.default_watts > top_watts) {
-    context.warn(fmt::format("Tuning starts from the present cap of {} W; the job may be faster at the default {} W.",
-                             top_watts, *range.default_watts));
+  if (range.default_watts > top_watts && !range.temporary) {
+    context.warn(
+        fmt::format("Tuning starts from the card's own cap of {} W; the job may be faster at the default {} W.",
+                    top_watts, *range.default_watts));
   }
-  auto report = Tuner(context, recorder, job, options, limits).run();
-  if (report.searches == 0) {
-    context.notes.emplace_back(
-        report.measurements == 0
-            ? "The job was not tuned: its progress was never steady for long enough on a busy card."
-            : "Tuning ended before its search did, so it names no cap.");
-  }
-  return report;
+  return Tuner(context, recorder, job, options, limits).run();
 }
 
 }  // namespace gpuwatt::measure

@@ -28,8 +28,8 @@ struct TuningReport {
                  searches, measurements)
 };
 
-/// Leases the cards at the cap that they have, which is the highest that tuning will use. Call it before the job
-/// starts.
+/// Leases the cards at their own cap, whatever a policy makes of it now, which is the highest that tuning will use.
+/// Call it before the job starts.
 Status prepare_tuning(Context& context, const std::vector<GpuStatus>& gpus);
 
 /// Returns when the job ends, a signal comes or a lease is lost. Meanwhile the job's record has the figures so far.

@@ -1,6 +1,7 @@
 // A librocblas for hip_on_cpu, which behaves as ROCm 6's source and its users' reports say:
 //   It aborts at the first product if rocblas/library, beside it, has no kernel file for the card.
 //   A new handle allows atomics, with which the same product gives different bits from call to call.
+//   On gfx1200 and gfx1201 it hands products to hipBLASLt without that setting. Here they vary from the fourth on.
 // ROCBLAS_ON_CPU_FAULT adds "hang", "wrong" (results), "atomics" (whatever the handle says), or from the fourth product
 // on "late-hang" or "late-crash".
 // It also has cuBLAS's names for the same product, without faults.
@@ -36,13 +37,17 @@ bool has_fault(const std::string& name) {
   return fault != nullptr && fault == name;
 }
 
+std::string card_architecture() {
+  const char* const given = std::getenv("HIP_ON_CPU_DEVICES");
+  const std::string devices = given != nullptr ? given : "gfx1201";
+  return devices.substr(devices.rfind('=') + 1);
+}
+
 void require_kernel_file() {
   Dl_info self{};
   dladdr(reinterpret_cast<void*>(&require_kernel_file), &self);
   const auto folder = std::filesystem::path(self.dli_fname).parent_path() / "rocblas/library";
-  const std::string devices =
-      std::getenv("HIP_ON_CPU_DEVICES") != nullptr ? std::getenv("HIP_ON_CPU_DEVICES") : "gfx1201";
-  const auto architecture = devices.substr(devices.rfind('=') + 1);
+  const auto architecture = card_architecture();
   if (exists(folder / ("TensileLibrary_lazy_" + architecture + ".dat"))) return;
   std::cerr << "\nrocBLAS error: Cannot read " << (folder / "TensileLibrary.dat").string()
             << ": No such file or directory for GPU arch : " << architecture
@@ -120,7 +125,8 @@ Status rocblas_gemm_ex(Handle* handle, Operation trans_a, Operation trans_b, int
   act_out_faults(*handle);
 
   multiply(m, n, has_fault("wrong") ? k / 2 : k, *alpha, left, right, *beta, added, d, ldd);
-  if (handle->atomics_allowed || has_fault("atomics")) d[handle->products % m] ^= 1;
+  const bool by_hipblaslt = card_architecture().starts_with("gfx120") && handle->products > 3;
+  if (handle->atomics_allowed || by_hipblaslt || has_fault("atomics")) d[handle->products % m] ^= 1;
   return kSuccess;
 }
 

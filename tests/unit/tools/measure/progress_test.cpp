@@ -78,7 +78,7 @@ TEST_F(ProgressTest, ReadsEcmaScriptPatterns) {
     reader->feed("step 3/9\n", 1, log);
     reader->feed("step 4/9\n", 2, log);
     log.close();
-    EXPECT_EQ(log.work(log.main_bar().value()), 1) << pattern;
+    EXPECT_EQ(log.reached(log.main_bar().value()).work, 1) << pattern;
   }
 }
 
@@ -122,7 +122,7 @@ TEST_F(ProgressTest, EarlierBarsAreNotTheJob) {
   ASSERT_NE(log_.steady_bar(2).value(), *mapping);
   EXPECT_TRUE(log_.unfinished(*log_.main_bar()));
   EXPECT_DOUBLE_EQ(overall().throughput, 1.0 / 3);
-  EXPECT_EQ(log_.work(*log_.main_bar()), 10);
+  EXPECT_EQ(log_.reached(*log_.main_bar()).work, 10);
 }
 
 TEST_F(ProgressTest, BarsWithoutTotalsDifferByRate) {
@@ -146,7 +146,7 @@ TEST_F(ProgressTest, EpochsAreOneBarWithoutTheTimeBetween) {
     steps(1, 10, 2);
   }
   EXPECT_DOUBLE_EQ(overall().throughput, 0.5);
-  EXPECT_EQ(log_.work(*log_.main_bar()), 30);
+  EXPECT_EQ(log_.reached(*log_.main_bar()).work, 30);
 }
 
 TEST_F(ProgressTest, AnEvaluationIsLeftOut) {
@@ -167,7 +167,7 @@ TEST_F(ProgressTest, CatchingUpAfterAHiccupIsNoLeap) {
   for (int n = 0; n <= 5; ++n) print(fmt::format("step {}\n", n * 1000), 0.1);
   print("step 5001\n", 0.2);
   print("step 7000\n", 0.001);
-  EXPECT_EQ(log_.work(*log_.main_bar()), 7000);
+  EXPECT_EQ(log_.reached(*log_.main_bar()).work, 7000);
 }
 
 TEST_F(ProgressTest, AnOuterBarDoesNotBreakTheInnerOne) {
@@ -178,13 +178,13 @@ TEST_F(ProgressTest, AnOuterBarDoesNotBreakTheInnerOne) {
 
 TEST_F(ProgressTest, AResumedJobIsNotCreditedWithItsPast) {
   steps(5000, 5010, 1);
-  EXPECT_EQ(log_.work(*log_.main_bar()), 10);
+  EXPECT_EQ(log_.reached(*log_.main_bar()).work, 10);
 }
 
 TEST_F(ProgressTest, AShortJobStillHasItsWork) {
   steps(1, 2, 1);
   log_.close();
-  EXPECT_EQ(log_.work(log_.main_bar().value()), 2);
+  EXPECT_EQ(log_.reached(log_.main_bar().value()).work, 2);
 }
 
 TEST_F(ProgressTest, ALongJobLosesDetailButNoWork) {

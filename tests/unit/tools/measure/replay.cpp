@@ -32,7 +32,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   if (bar) {
     auto intervals = log.intervals(*bar, 0, time);
     measure::remove_pauses(intervals);
-    found["work"] = log.work(*bar);
+    found["work"] = log.reached(*bar).work;
     found["throughput"] = measure::measure_intervals(intervals, {}).throughput;
   }
   std::cout << gpuwatt::dump_json(found, 1) << "\n";

@@ -84,20 +84,20 @@ TEST(ReaderTest, ABarOfTwoStepsCounts) {
             {"\r  0%| | 0/2 [", "\r 50%| | 1/2 [", "\r100%| | 2/2 [", "\r  0%| | 0/2 [", "\r 50%| | 1/2 [",
              "\r100%| | 2/2 ["},
             log);
-  EXPECT_EQ(log.work(log.main_bar().value()), 4);
+  EXPECT_EQ(log.reached(log.main_bar().value()).work, 4);
 }
 
 TEST(ReaderTest, ABarThatIsCutShortIsNotCreditedWithItsLastStep) {
   ProgressLog log;
   feed_each(ProgressReader(), {"\r  0%| | 0/3 [", "\r 33%| | 1/3 [loss=1", "\r 67%| | 2/3 [loss=1"}, log);
-  EXPECT_EQ(log.work(log.main_bar().value()), 2);
+  EXPECT_EQ(log.reached(log.main_bar().value()).work, 2);
 }
 
 TEST(ReaderTest, AnIdleServersSilenceIsNoWork) {
   ProgressLog log;
   auto reader = *ProgressReader::for_rate(R"(([\d.]+) tokens/s)");
   for (const double time : {10, 20, 30, 1000, 1010}) reader.feed("50.0 tokens/s\n", time, log);
-  EXPECT_EQ(log.work(ProgressLog::kOnlyBar), 4 * 10 * 50);
+  EXPECT_EQ(log.reached(ProgressLog::kOnlyBar).work, 4 * 10 * 50);
 }
 
 TEST(ReaderTest, SaysWhenThePatternMatchesSeveralRates) {
@@ -115,7 +115,7 @@ TEST(CounterTest, AddsUpTheSeriesThatMatch) {
              "vllm:tokens_total{engine=\"0\",model=\"a}\"} 1010.0 1700000000\nvllm:tokens_total{model=\"b\"} 99\n"
              "vllm:tokens_total{engine=\"1\",model=\"a}\"} 7\nvllm:tokens_total_created{model=\"a}\"} 1.7e9\n"},
             log);
-  EXPECT_EQ(log.work(ProgressLog::kOnlyBar), 17);
+  EXPECT_EQ(log.reached(ProgressLog::kOnlyBar).work, 17);
 }
 
 TEST(CounterTest, SaysWhyThereIsNothingToCount) {
