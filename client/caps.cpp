@@ -1,10 +1,43 @@
 #include "client/caps.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "client/gpus.hpp"
+#include "common/text.hpp"
+#include "common/time_input.hpp"
 
 namespace gpuwatt {
+namespace {
+
+/// By the daemon's clock, which may differ from this machine's.
+Result<Duration> span_until(const std::string& text, const DaemonInfo& daemon, bool local) {
+  cctz::time_zone zone;
+  // A zone that goes by a path, as /etc/localtime does, is another one on another machine.
+  if ((!local && daemon.time_zone.starts_with('/')) || !cctz::load_time_zone(daemon.time_zone, &zone))
+    return bad_input(fmt::format("the daemon's time zone, {}, is unknown here: use --for", quote(daemon.time_zone)));
+  const auto time = parse_coming_time(text, daemon.time, zone, daemon.time);
+  if (!time) return bad_input("--until: " + time.error().message());
+  if (*time > daemon.time) return *time - daemon.time;
+  return bad_input(
+      fmt::format("--until {} is in the past: give a time to come, such as 18:00, or use --for", quote(text)));
+}
+
+Result<ApiReply<PowerCap>> send_change(const Client& client, const DaemonInfo& daemon, const std::string& cards,
+                                       CapChange change) {
+  if (change.request && change.until) {
+    const auto span = span_until(*change.until, daemon, client.config().is_local());
+    if (!span) return span.error();
+    change.request->span = *span;
+  }
+  const auto path = fmt::format("/gpus/{}/power-cap{}", url_encode(cards),
+                                query_string({{"only", change.only_temporary ? QueryValue("temporary") : std::nullopt},
+                                              {"dry_run", change.dry_run ? QueryValue("true") : std::nullopt}}));
+  return client.request<PowerCap>(change.request ? "PUT" : "DELETE", path, encode(change.request));
+}
+
+}  // namespace
 
 Result<Json> read_caps(HostReport& report, std::span<const std::string> wanted) {
   if (auto kept = keep_gpus(report.gpus, wanted); !kept) return kept.error();
@@ -20,8 +53,7 @@ Result<Json> change_caps(const Client& client, HostReport& report, std::span<con
   const auto need = report.gpus.size() == 1 ? GpuNeed::any : GpuNeed::settable;
   const auto cards = names_all_gpus(wanted) ? std::string("all") : select_gpu_ids(report.gpus, wanted, need);
   if (!cards) return cards.error();
-  const auto path = "/gpus/" + url_encode(*cards) + "/power-cap" + (change.only_temporary ? "?only=temporary" : "");
-  const auto reply = client.request<PowerCap>(change.request ? "PUT" : "DELETE", path, encode(change.request));
+  const auto reply = send_change(client, report.daemon, *cards, change);
   Json document = reply ? reply->json : problem_document(reply.error());
   const bool by_card = document.contains("results");
   if (!reply && !by_card) return reply.error();

@@ -11,6 +11,8 @@ namespace gpuwatt {
 struct CapChange {
   std::optional<CapRequest> request;  ///< Without one, the cap is reset.
   bool only_temporary = false;
+  bool dry_run = false;
+  std::optional<std::string> until;  ///< A time to come, as typed, in the daemon's zone. It makes the cap temporary.
 };
 
 /// The document is one card's PowerCap or, for several or none that are named, CapResults.

@@ -11,25 +11,18 @@
 namespace gpuwatt {
 namespace {
 
-using Parameters = std::vector<std::pair<std::string_view, std::optional<std::string>>>;
-
-/// The range and those of `parameters` that have a value, as "?from=-1h&step=1m".
-std::string query_string(const RangeQuery& range, Parameters parameters) {
-  parameters.insert(parameters.begin(), {{"from", range.from}, {"to", range.to}});
-  std::string text;
-  for (const auto& [key, value] : parameters) {
-    if (value) text += fmt::format("{}{}={}", text.empty() ? '?' : '&', key, url_encode(*value));
-  }
-  return text;
+std::string range_string(const RangeQuery& range, QueryParameters others) {
+  others.insert(others.begin(), {{"from", range.from}, {"to", range.to}});
+  return query_string(others);
 }
 
 std::string series_path(std::string_view gpu_id, const MetricsQuery& query, const std::optional<std::string>& format) {
   return fmt::format("/gpus/{}/series{}", url_encode(gpu_id),
-                     query_string(query.range, {{"metrics", query.metrics}, {"step", query.step}, {"format", format}}));
+                     range_string(query.range, {{"metrics", query.metrics}, {"step", query.step}, {"format", format}}));
 }
 
 std::string energy_path(const UsageQuery& query, const std::optional<std::string>& format) {
-  return "/energy" + query_string(query.range, {{"by", query.by},
+  return "/energy" + range_string(query.range, {{"by", query.by},
                                                 {"group", query.group},
                                                 {"name", query.name},
                                                 {"limit", query.limit},
@@ -38,9 +31,9 @@ std::string energy_path(const UsageQuery& query, const std::optional<std::string
                                                 {"format", format}});
 }
 
-std::string page_string(const ListQuery& query, Parameters others = {}) {
+std::string page_string(const ListQuery& query, QueryParameters others = {}) {
   others.insert(others.end(), {{"before", query.before}, {"limit", query.limit}});
-  return query_string(query.range, std::move(others));
+  return range_string(query.range, std::move(others));
 }
 
 /// Null if the body is not JSON.
@@ -60,6 +53,14 @@ Error refusal_error(const RawReply& reply, const ErrorReply& refusal) {
 }
 
 }  // namespace
+
+std::string query_string(const QueryParameters& parameters) {
+  std::string text;
+  for (const auto& [key, value] : parameters) {
+    if (value) text += fmt::format("{}{}={}", text.empty() ? '?' : '&', key, url_encode(*value));
+  }
+  return text;
+}
 
 Json problem_document(const Error& error) {
   if (auto sent = parse_json(error.document)) return *std::move(sent);
@@ -205,8 +206,16 @@ Result<std::string> Client::energy_csv(const UsageQuery& query) const {
   return get_csv(energy_path(query, "csv"));
 }
 
+Status Client::energy_csv(const UsageQuery& query, const std::function<Status(std::string_view)>& sink) const {
+  Status taken;
+  const auto take = [&](std::string_view piece) { return static_cast<bool>(taken = sink(piece)); };
+  const auto reply = send({.method = "GET", .target = "/api/v1" + energy_path(query, "csv"), .on_body = take});
+  if (!taken || (reply && reply->status / 100 == 2)) return taken;
+  return parse_reply(reply).error();
+}
+
 Result<ApiReply<PriceList>> Client::prices(const RangeQuery& range) const {
-  return get<PriceList>("/prices" + query_string(range, {}));
+  return get<PriceList>("/prices" + range_string(range, {}));
 }
 
 Result<ApiReply<SeriesReply>> Client::series(std::string_view gpu_id, const MetricsQuery& query) const {

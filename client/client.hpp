@@ -23,10 +23,21 @@ struct ApiReply : T {  // NOLINT(bugprone-exception-escape): it misreads Json's 
   int http_status = 0;
 };
 
+template <typename T>
+Result<Json> json_of(Result<ApiReply<T>> reply) {
+  return reply ? Result<Json>(std::move(reply->json)) : reply.error();
+}
+
 /// The daemon's own, if the error came from one; otherwise one in the same form.
 Json problem_document(const Error& error);
 
 // Queries hold their values as the user typed them: the daemon parses them, in its own time zone.
+
+using QueryValue = std::optional<std::string>;
+using QueryParameters = std::vector<std::pair<std::string_view, QueryValue>>;
+
+/// Those that have a value, as "?from=-1h&step=1m".
+std::string query_string(const QueryParameters& parameters);
 
 struct RangeQuery {
   std::optional<std::string> from, to;
@@ -94,6 +105,8 @@ class Client {
   Result<ApiReply<EventList>> events(const EventsQuery& query) const;
   Result<ApiReply<EnergyReport>> energy(const UsageQuery& query) const;
   Result<std::string> energy_csv(const UsageQuery& query) const;
+  /// Hands the CSV to `sink` piece by piece, and stops at the first error of that.
+  Status energy_csv(const UsageQuery& query, const std::function<Status(std::string_view)>& sink) const;
   Result<ApiReply<PriceList>> prices(const RangeQuery& range) const;
   Result<ApiReply<SeriesReply>> series(std::string_view gpu_id, const MetricsQuery& query) const;
   Result<std::string> series_csv(std::string_view gpu_id, const MetricsQuery& query) const;

@@ -20,6 +20,7 @@ struct HostReport {  // NOLINT(bugprone-exception-escape): it misreads the const
   std::vector<GpuStatus> gpus;
   std::vector<CollectorStatus> collectors;
   std::vector<Problem> problems;
+  std::vector<TuningStatus> tuning;
   std::vector<CapResult> results;  ///< Of a change of caps.
   std::optional<Error> error;
 
@@ -40,11 +41,10 @@ class Fleet {
   /// Asks the daemons in parallel, and reports in the order of clients(). A daemon that goes by two of the names is
   /// kept under the first, with a warning.
   std::vector<HostReport> ask_each_once(const Question& question);
-
- private:
-  /// A second question, for those of `reports` that have no error yet.
+  /// A further question, for those of its reports that have no error yet.
   void ask_again(std::vector<HostReport>& reports, const Question& question) const;
 
+ private:
   std::vector<std::unique_ptr<Client>> clients_;
   bool several_;
   std::function<void(std::string_view)> warn_;

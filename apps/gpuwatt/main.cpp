@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <exception>
 
 #include "apps/gpuwatt/help/help.hpp"
@@ -38,13 +40,18 @@ int main(int argc, char** argv) {
   if (const auto status = gpuwatt::run_collector_child(argc, argv)) return *status;
   if (const auto status = gpuwatt::loadgen::run_generator_child(argc, argv)) return *status;
   namespace cli = gpuwatt::cli;
+  // A closed standard stream keeps its number, or the next file would get it. Writes to it still fail, and a job still
+  // finds it closed.
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_PATH | O_CLOEXEC);
+  }
+  // From the words themselves, since the failure may be that they cannot be parsed.
+  const std::vector<std::string> words(argv, argv + argc);
+  const bool json = std::ranges::find(words, "--json") < std::ranges::find(words, "--");
   try {
-    const auto status = cli::dispatch({argv, argv + argc});
-    if (status) return *status;
-    cli::tell(status.error().message());
-    return cli::exit_status(status.error().fault);
+    const auto status = cli::dispatch(words);
+    return status ? *status : cli::fail(status.error(), json);
   } catch (const std::exception& error) {
-    cli::tell(error.what());
-    return cli::kExitFailed;
+    return cli::fail({gpuwatt::Fault::system, error.what()}, json);
   }
 }

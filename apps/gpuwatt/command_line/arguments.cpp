@@ -46,15 +46,11 @@ Result<double> Arguments::number(std::string_view name) const {
 }
 
 Result<WattsSpec> parse_cap(std::string_view text, bool clamp) {
-  auto cap = gpuwatt::parse_watts(Json(text), clamp);
+  auto cap = parse_watts(Json(text), clamp);
   if (clamp || (cap && std::holds_alternative<NamedWatts>(*cap))) return cap;
   const auto watts = parse_whole_watts(text);
   if (!watts) return bad_input(watts.error().message() + "; min, max and default also work");
   return cap;
-}
-
-Result<int> parse_watts(std::string_view text) {
-  return parse_whole_watts(text);
 }
 
 }  // namespace gpuwatt::cli

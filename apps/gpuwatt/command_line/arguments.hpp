@@ -45,7 +45,4 @@ class Arguments {
 /// Reads a cap as the API does: "210", "210W", "min", "max" or "default".
 Result<WattsSpec> parse_cap(std::string_view text, bool clamp = false);
 
-/// The same, where only a number will do.
-Result<int> parse_watts(std::string_view text);
-
 }  // namespace gpuwatt::cli

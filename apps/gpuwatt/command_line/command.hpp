@@ -8,7 +8,7 @@
 //   const Registration nap_registration({
 //       .name = "nap",
 //       .summary = "Let a card rest",
-//       .options = {gpu_option(), value_option("--for", "DURATION", "How long").or_default("1m")},
+//       .options = {gpus_option(), value_option("--for", "DURATION", "How long").or_default("1m")},
 //       .examples = {{"gpuwatt nap --for 5m", "Rest the only card for five minutes"}},
 //       .run = run_nap,
 //   });

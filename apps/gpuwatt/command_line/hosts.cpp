@@ -9,7 +9,9 @@ namespace {
 Json host_json(const HostReport& report, Json document) {
   if (report.document.is_object()) document.update(report.document);
   if (report.error) {
-    document["error"] = {{"detail", report.error->message()}, {"exit_status", exit_status(report.error->fault)}};
+    document["error"] = problem_document(*report.error);
+    document["error"].erase("results");
+    document["error"]["exit_status"] = exit_status(report.error->fault);
   }
   return document;
 }
@@ -20,7 +22,8 @@ Result<Client> open_client(const Arguments& arguments) {
   const auto hosts = Hosts::open(arguments);
   if (!hosts) return hosts.error();
   if (hosts->clients().size() > 1)
-    return bad_input("this command asks one daemon; status, cap, policy, energy, events and jobs take several hosts");
+    return bad_input(
+        "this command asks one daemon; status, top, cap, policy, energy, events and jobs take several hosts");
   return *hosts->clients().front();
 }
 

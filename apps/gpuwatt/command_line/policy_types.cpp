@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "apps/gpuwatt/command_line/measuring.hpp"
 #include "common/format.hpp"
 #include "common/text.hpp"
 
@@ -47,24 +48,43 @@ std::string describe_budget_policy(const PolicySpec& policy) {
   return describe_watts(policy) + " between the cards";
 }
 
+Result<PolicySpec> read_tune_policy(const Arguments& arguments) {
+  OptionReader read(arguments);
+  PolicySpec policy{.max_slowdown = read.percent("--tune")};
+  if (arguments.has("--settle")) policy.settle = read.accept(arguments.duration("--settle"));
+  if (arguments.has("--measure")) policy.measure = read.accept(arguments.duration("--measure"));
+  return read.result(policy);
+}
+
+std::string describe_tune_policy(const PolicySpec& policy) {
+  return fmt::format("at most {:g}% slower", 100 * policy.max_slowdown.value_or(0));
+}
+
 }  // namespace
 
 const std::vector<PolicySyntax>& policy_syntaxes() {
   static const std::vector<PolicySyntax> syntaxes = {
-      {PolicyType::cap,
+      {"cap",
        {value_option("--cap", "WATTS", "A ceiling: whole watts, or min, max or default")},
        read_cap_policy,
        describe_watts},
-      {PolicyType::thermal,
+      {"thermal",
        {value_option("--temperature", "CELSIUS", "Hold a sensor at this temperature by moving the cap"),
         value_option("--sensor", "SENSOR", "With --temperature: the sensor, if not junction")
             .one_of({kThermalSensorNames.begin(), kThermalSensorNames.end()})},
        read_thermal_policy,
        describe_thermal_policy},
-      {PolicyType::budget,
+      {"budget",
        {value_option("--budget", "WATTS", "Keep the sum of the cards' caps within this")},
        read_budget_policy,
        describe_budget_policy},
+      {"tune",
+       {value_option("--tune", "PERCENT",
+                     "Give each program the lowest cap that slows it by this much at most, such as 5%"),
+        value_option("--settle", "DURATION", "With --tune: how long to wait after each change of cap"),
+        value_option("--measure", "DURATION", "With --tune: how long to measure at each cap")},
+       read_tune_policy,
+       describe_tune_policy},
   };
   return syntaxes;
 }

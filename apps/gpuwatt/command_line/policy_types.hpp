@@ -11,7 +11,7 @@
 namespace gpuwatt::cli {
 
 struct PolicySyntax {
-  PolicyType type;
+  std::string_view type;
   std::vector<Option> options;  ///< The first chooses this type, and the others go with it.
   /// Leaves the type and the cards to the caller, and validation to the daemon.
   Result<PolicySpec> (*read)(const Arguments&);

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "apps/gpuwatt/command_line/command.hpp"
 #include "apps/gpuwatt/command_line/hosts.hpp"
+#include "apps/gpuwatt/command_line/options.hpp"
 #include "apps/gpuwatt/views/output.hpp"
 #include "client/gpus.hpp"
 #include "common/format.hpp"
@@ -57,13 +57,30 @@ Result<int> run_clock(const Arguments& arguments) {
   if (!output) return output.error();
   const auto listing = client->gpus();
   if (!listing) return listing.error();
-  const auto gpu = select_gpu(listing->gpus, arguments.value("--gpu"));
-  if (!gpu) return gpu.error();
+  const auto gpus = select_gpus(listing->gpus, arguments.list("--gpu"));
+  if (!gpus) return gpus.error();
 
   const bool changes = request->has_value() || arguments.has("--reset");
-  const auto clock = changes ? client->set_clock_limit(gpu->id, *request) : client->clock_limit(gpu->id);
-  if (!clock) return clock.error();
-  return finish(output->report(clock->json, fmt::format("{}: {}\n", gpu_label(*gpu), clock_view(*clock, *output))));
+  const bool several = gpus->size() > 1 || names_all_gpus(arguments.list("--gpu"));
+  Json document = Json::object();
+  Json results = Json::array();
+  std::string text;
+  int status = kExitOk;
+  for (const GpuStatus& gpu : *gpus) {
+    const auto clock = changes ? client->set_clock_limit(gpu.id, *request) : client->clock_limit(gpu.id);
+    if (clock) {
+      text += fmt::format("{}: {}\n", gpu_label(gpu), clock_view(*clock, *output));
+      results.push_back({{"gpu", gpu.id}, {"clock_limit", clock->json}});
+    } else if (several) {
+      status = fail({clock.error().fault, gpu_label(gpu) + ": " + clock.error().message()}, false);
+      document = problem_document(clock.error());
+      results.push_back({{"gpu", gpu.id}, {"error", document}});
+    } else {
+      return clock.error();
+    }
+  }
+  document["results"] = results;
+  return finish(output->report(several ? document : results[0]["clock_limit"], text), status);
 }
 
 const Registration clock_registration({
@@ -73,8 +90,7 @@ const Registration clock_registration({
         "Sets a ceiling that stays set, as a cap does. It works only on a card that is named in the daemon's "
         "clock_limits, and it has never run on a real card. On such a card, `gpuwatt cap` also takes watts under the "
         "card's lowest cap, and finds the ceiling itself.",
-    .options = {positional_option("MHZ", "Whole megahertz, such as 1800 or 1800MHz"),
-                value_option("--gpu", "GPU", "The card, by index or id; needed only where there are several"),
+    .options = {positional_option("MHZ", "Whole megahertz, such as 1800 or 1800MHz"), gpus_option(),
                 value_option("--for", "DURATION", "Make the ceiling temporary, such as 30m or 2h"),
                 flag_option("--reset", "Drop the ceiling")},
     .examples = {{"gpuwatt clock 1800", "Keep the core at or under 1800 MHz"},

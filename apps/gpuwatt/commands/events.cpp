@@ -7,6 +7,7 @@
 
 #include "apps/gpuwatt/command_line/hosts.hpp"
 #include "apps/gpuwatt/command_line/options.hpp"
+#include "apps/gpuwatt/views/list_csv.hpp"
 #include "apps/gpuwatt/views/totals.hpp"
 #include "client/events.hpp"
 #include "client/gpus.hpp"
@@ -74,7 +75,7 @@ Result<int> follow_events(Hosts& hosts, const Fleet::Question& read, std::vector
 }
 
 Result<EventsQuery> read_events_query(const Arguments& arguments) {
-  for (const std::string end : {"--to", "--before"}) {
+  for (const std::string end : {"--to", "--before", "--csv"}) {
     if (arguments.has("--follow") && arguments.has(end)) return bad_input("give --follow or " + end + ", not both");
   }
   const auto range = read_range(arguments);
@@ -84,6 +85,24 @@ Result<EventsQuery> read_events_query(const Arguments& arguments) {
   query.actor = arguments.value("--actor");
   query.after = arguments.value("--after");
   return query;
+}
+
+Result<EventsQuery> query_for_host(EventsQuery query, const Arguments& arguments, const HostReport& report) {
+  const auto wanted = arguments.list("--gpu");
+  if (wanted.empty()) return query;
+  const auto ids = select_gpu_ids(report.gpus, wanted);
+  if (!ids) return ids.error();
+  query.gpu = *ids;
+  return query;
+}
+
+CsvList events_csv(const EventsQuery& query, const Arguments& arguments) {
+  return {"events",
+          {"id", "time", "type", "gpu", "actor", "message", "old_watts", "new_watts"},
+          [&](const Client& client, const HostReport& report, const ListQuery& page) {
+            const auto own = query_for_host({page, {}, query.types, query.actor}, arguments, report);
+            return own ? json_of(client.events(*own)) : own.error();
+          }};
 }
 
 Result<int> run_events(const Arguments& arguments) {
@@ -96,16 +115,15 @@ Result<int> run_events(const Arguments& arguments) {
     return bad_input("each host numbers its own events, so --before and --after need one host; use --from and --to");
   auto output = Output::open(arguments);
   if (!output) return output.error();
+  if (arguments.has("--csv")) return export_list(events_csv(*query, arguments), arguments, *hosts, *output);
 
   std::map<const Client*, EventReader> readers;
-  for (const auto& client : hosts->clients()) readers[client.get()] = {*query, follows};
+  for (const auto& client : hosts->clients()) readers[client.get()].follows = follows;
   const auto read = [&](const Client& client, const HostReport& report) -> Result<Json> {
     EventReader& reader = readers.at(&client);
-    if (arguments.has("--gpu") && !reader.started) {
-      const auto ids = select_gpu_ids(report.gpus, arguments.list("--gpu"));
-      if (!ids) return ids.error();
-      reader.query.gpu = *ids;
-    }
+    const auto own = reader.started ? reader.query : query_for_host(*query, arguments, report);
+    if (!own) return own.error();
+    reader.query = *own;
     return reader.read(client);
   };
   const auto reports = hosts->ask_each_once(read);
@@ -121,12 +139,13 @@ const Registration events_registration({
     .summary = "Show what happened, and who did it",
     .description = "Lists cap changes, policy changes, resets and faults, oldest first.",
     .options = with_range_options(
-        {value_option("--gpu", "GPU", "Only this card, by index or id"),
+        {gpus_option("without it, events of no card show too"),
          repeated_option("--type", "TYPES", "Only these types, such as cap_set,cap_reapplied"),
          value_option("--actor", "WHO", "Only by this actor, such as alice, policy:quiet or daemon"),
          value_option("--limit", "COUNT", "How many of the latest to show, up to 1000").or_default("30"),
          value_option("--after", "ID", "Show those that follow this event instead of the latest"),
          value_option("--before", "ID", "Show those that precede this event"),
+         flag_option("--csv", "Report in CSV; without --limit, all that match"),
          flag_option("--follow", "Go on showing new events; with --json, one line each")}),
     .examples = {{"gpuwatt events --last 12h", "Find out who changed the cap overnight"},
                  {"gpuwatt events --type cap_failed,gpu_gone --hosts-file boxes.txt", "Look for faults on every box"},

@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "apps/gpuwatt/command_line/hosts.hpp"
+#include "apps/gpuwatt/command_line/options.hpp"
 #include "apps/gpuwatt/command_line/policy_types.hpp"
 #include "apps/gpuwatt/views/policies.hpp"
 #include "apps/gpuwatt/views/totals.hpp"
-#include "client/gpus.hpp"
+#include "client/policies.hpp"
 #include "common/format.hpp"
 #include "common/text.hpp"
 
@@ -34,7 +35,8 @@ std::vector<Option> policy_options() {
        value_option("--price-above", "PRICE", "Only while a kWh costs more than this"),
        value_option("--for", "DURATION", "Remove the policy after this long, such as 8h"),
        value_option("--file", "FILE", "Take the policy from a JSON file, or from standard input for -"),
-       repeated_option("--gpu", "GPUS", "The cards, by index or id with commas between, if not all"),
+       gpus_option("all by default"),
+       flag_option("--split", "With a budget and several hosts: divide the watts among them"),
        flag_option("--dry-run", "Show what the policy would do now, and change nothing"),
        flag_option("--if-exists", "With delete: succeed also where there is no such policy")});
   return options;
@@ -87,8 +89,9 @@ Result<Json> read_rule(const Arguments& arguments) {
   if (chosen.empty()) return read_policy_file(*arguments.value("--file"));
   auto policy = chosen.front()->read(arguments);
   if (!policy) return policy.error();
-  policy->type = chosen.front()->type;
-  return encode(*policy);
+  Json rule = encode(*policy);
+  rule["type"] = chosen.front()->type;
+  return rule;
 }
 
 /// The body of `gpuwatt policy set`, but for --gpu. Options win over a file's keys.
@@ -115,53 +118,21 @@ Result<Json> read_policy(const Arguments& arguments) {
   return policy;
 }
 
-Result<ApiReply<PolicyReply>> enable_policy(const Client& client, ApiReply<PolicyReply> policy, bool enabled) {
-  policy.json["enabled"] = enabled;
-  return client.set_policy(policy.name, policy.json, false, policy.etag);
-}
-
-Result<ApiReply<PolicyReply>> set_policy(const Client& client, const Arguments& arguments, Json policy,
-                                         std::span<const GpuStatus> gpus) {
-  GpuSelection selection;
-  if (const auto wanted = arguments.list("--gpu"); !names_all_gpus(wanted)) {
-    selection.ids.emplace();
-    for (const std::string& name : wanted) {
-      const auto gpu = select_gpu(gpus, name);
-      selection.ids->push_back(gpu ? gpu->id : name);  // The daemon knows whether the policy lists an absent card.
-    }
-  }
-  if (arguments.has("--gpu")) policy["gpus"] = encode(selection);
-  return client.set_policy(*arguments.value("NAME"), policy, arguments.has("--dry-run"));
-}
-
 /// Does what the command line asks on one host, and gives the document.
-Result<Json> act_on_policy(const Client& client, const Arguments& arguments, const Json& request,
-                           std::span<const GpuStatus> gpus) {
+Result<Json> act_on_policy(const Client& client, const HostReport& report, const Arguments& arguments,
+                           const PolicyDraft& draft) {
   const std::string action = *arguments.value("ACTION");
-  const std::string name = arguments.value("NAME").value_or("");
-  if (action == "list") {
-    const auto list = client.policies();
-    return list ? Result<Json>(list->json) : list.error();
-  }
-  if (action == "delete") {
-    const auto removed = client.delete_policy(name);
-    if (!removed && !(removed.error().fault == Fault::not_found && arguments.has("--if-exists")))
-      return removed.error();
-    return Json{{"deleted", name}, {"changed", static_cast<bool>(removed)}};
-  }
-  const auto before = client.policy(name);
-  if (!before && (action != "set" || before.error().fault != Fault::not_found)) return before.error();
-  if (action == "show") return before->json;
-  auto after = action == "set" ? set_policy(client, arguments, request, gpus)
-                               : enable_policy(client, *before, action == "enable");
-  if (!after) return after.error();
-  after->json["changed"] =
-      !before || encode<PolicySpec>(*before) != encode<PolicySpec>(*after) || before->expires != after->expires;
-  return after->json;
+  if (action == "list") return json_of(client.policies());
+  if (action == "show") return json_of(client.policy(draft.name));
+  if (action == "set") return set_policy(client, report, draft);
+  if (action != "delete") return enable_policy(client, draft.name, action == "enable");
+  const auto removed = client.delete_policy(draft.name);
+  if (!removed && !(removed.error().fault == Fault::not_found && arguments.has("--if-exists"))) return removed.error();
+  return Json{{"deleted", draft.name}, {"changed", static_cast<bool>(removed)}};
 }
 
 /// One policy on one host in full, and what became of it.
-std::string policy_outcome(const HostReport& report, bool dry_run, const Output& output) {
+std::string policy_text(const HostReport& report, bool dry_run, const Output& output) {
   if (report.error) return "";
   const auto host = report.host.empty() ? "" : output.paint(report.host, Style::bold) + ":";
   if (const auto name = decode<std::string>(report.document.value("deleted", Json())); !name.empty()) {
@@ -176,6 +147,17 @@ std::string policy_outcome(const HostReport& report, bool dry_run, const Output&
         fmt::format("This was a dry run: nothing was saved{}.\n", note.empty() ? "" : ", and the policy is so already");
   const auto policy = policy_view(decode<PolicyReply>(report.document), report.gpus, output);
   return paragraphs({(host.empty() ? "" : host + "\n") + policy, note});
+}
+
+/// A budget on several hosts looks like a limit for all of them, so this says what it comes to.
+void add_budget_sums(Totals& totals, const std::vector<HostReport>& reports, bool advises_split) {
+  for (const auto& [name, sum] : budget_sums(reports)) {
+    totals.figures["budget_watts"][name] = sum.watts;
+    if (sum.hosts < 2) continue;
+    const auto each = sum.watts_on_each ? fmt::format("{} W on each, ", *sum.watts_on_each) : "";
+    totals.text += fmt::format("; {} allows {}{} W together", printable(name), each, sum.watts);
+    if (advises_split) totals.text += " (--split divides the watts instead)";
+  }
 }
 
 Totals policy_totals(const std::vector<HostReport>& reports, const std::string& action, bool dry_run) {
@@ -198,30 +180,46 @@ Result<int> run_policy(const Arguments& arguments) {
   auto output = Output::open(arguments);
   if (!output) return output.error();
 
-  const auto reports = hosts->ask_each_once([&](const Client& client, const HostReport& report) {
-    return act_on_policy(client, arguments, *request, report.gpus);
-  });
-  const bool dry_run = arguments.has("--dry-run");
-  const bool brief = action == "list" || (hosts->several() && !dry_run && action != "show" && action != "delete");
+  const bool split = arguments.has("--split");
+  const PolicyDraft draft{arguments.value("NAME").value_or(""), *request, arguments.list("--gpu"),
+                          arguments.has("--dry-run")};
+  const auto act = [&](const Client& client, const HostReport& report) {
+    return act_on_policy(client, report, arguments, draft);
+  };
+  const auto reports = split ? split_budget(*hosts, draft) : hosts->ask_each_once(act);
+  if (!reports) return reports.error();
+  if (split && hosts->several() && !missing_hosts(*reports).empty())
+    tell(
+        "the split is not complete, and the sum is within the old total or the new one. Repeat the command to finish "
+        "it");
+  const bool brief = action == "list" || (hosts->several() && !draft.dry_run && action != "show" && action != "delete");
   std::vector<std::string> blocks;
-  blocks.reserve(reports.size());
-  for (const HostReport& report : reports) blocks.push_back(policy_outcome(report, dry_run, *output));
-  const auto text = brief ? policies_view(reports, *output) : paragraphs(blocks);
-  return report_totals(*hosts, reports, text, policy_totals(reports, action, dry_run), *output);
+  blocks.reserve(reports->size());
+  for (const HostReport& report : *reports) blocks.push_back(policy_text(report, draft.dry_run, *output));
+  Totals totals = policy_totals(*reports, action, draft.dry_run);
+  add_budget_sums(totals, *reports, action == "set" && !split);
+  return report_totals(*hosts, *reports, brief ? policies_view(*reports, *output) : paragraphs(blocks), totals,
+                       *output);
 }
 
 const Registration policy_registration({
     .name = "policy",
-    .summary = "Cap by schedule, process, temperature or shared budget",
-    .description = "Every active policy is a ceiling on a card's cap, and the lowest wins. `set` creates a policy or "
-                   "replaces it whole, and the daemon saves it. Policies from the configuration file are listed here, "
-                   "but are changed in that file.",
+    .summary = "Cap by schedule, process, temperature, shared budget or slowdown",
+    .description =
+        "Every active policy is a ceiling on a card's cap, and the lowest wins. `set` creates a policy or "
+        "replaces it whole, and the daemon saves it. Policies from the configuration file are listed here, "
+        "but are changed in that file.\n\nOver several hosts, a budget holds on each. "
+        "With --split the watts are for all together: each host gets its cards' floors, and the rest goes by the "
+        "cards' ranges. Shares are lowered before any is raised, and nothing changes if a host is missing.",
     .options = policy_options(),
-    .examples = {{"gpuwatt policy set office --cap 210 --days mon-fri --from 09:00 --to 18:00",
+    .examples = {{"gpuwatt policy set eco --tune 5%", "Give each program the lowest cap that slows it by 5% at most"},
+                 {"gpuwatt policy set office --cap 210 --days mon-fri --from 09:00 --to 18:00",
                   "Be quiet in office hours"},
                  {"gpuwatt policy set cool --temperature 80", "Hold the junction at 80 °C"},
                  {"gpuwatt policy set psu --budget 520 --gpu 0,1 --dry-run", "See how two cards would share 520 W"},
                  {"gpuwatt policy set cool --temperature 80 --hosts-file boxes.txt", "Do so on every box"},
+                 {"gpuwatt policy set room --budget 2300 --split --hosts-file boxes.txt",
+                  "Keep all boxes together within 2300 W"},
                  {"gpuwatt policy disable office", "Switch a policy off, and keep it"},
                  {"gpuwatt policy delete office", "Remove a policy"}},
     .run = run_policy,

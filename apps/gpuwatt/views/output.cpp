@@ -4,24 +4,25 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include <limits>
-
+#include "apps/gpuwatt/command_line/command.hpp"
+#include "client/client.hpp"
 #include "common/environment.hpp"
 #include "common/text.hpp"
 
 namespace gpuwatt::cli {
 namespace {
 
-std::size_t terminal_extent(int fd, unsigned short winsize::*extent) {
+std::size_t terminal_extent(int fd, unsigned short winsize::*extent, std::size_t otherwise) {
   winsize size{};
-  if (ioctl(fd, TIOCGWINSZ, &size) != 0 || size.*extent == 0) return std::numeric_limits<int>::max();
-  return size.*extent;
+  return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.*extent > 0 ? size.*extent : otherwise;
 }
 
 }  // namespace
 
 Result<Output> Output::open(const Arguments& arguments, int fd) {
+  if (arguments.has("--csv") && arguments.has("--json")) return bad_input("give --csv or --json, not both");
   Output output;
+  output.json_ = arguments.has("--json");
   output.fd_ = fd;
   output.name_ = "the report";
   if (const auto path = arguments.value("--output"); path == "-") {
@@ -37,19 +38,18 @@ Result<Output> Output::open(const Arguments& arguments, int fd) {
     struct stat status {};
     output.holds_old_content_ = fstat(output.fd_, &status) == 0 && S_ISREG(status.st_mode);
   }
-  output.json_ = arguments.has("--json");
   const auto when = arguments.value("--color");
   const bool suits = output.is_terminal() && !environment("NO_COLOR") && environment("TERM") != "dumb";
   output.color_ = when == "always" || (when != "never" && suits);
   return output;
 }
 
-std::size_t Output::columns() const {
-  return terminal_extent(fd_, &winsize::ws_col);
+std::size_t Output::columns(std::size_t otherwise) const {
+  return terminal_extent(fd_, &winsize::ws_col, otherwise);
 }
 
-std::size_t Output::rows() const {
-  return terminal_extent(fd_, &winsize::ws_row);
+std::size_t Output::rows(std::size_t otherwise) const {
+  return terminal_extent(fd_, &winsize::ws_row, otherwise);
 }
 
 Status Output::write(std::string_view text) {
@@ -71,6 +71,12 @@ void tell(std::string_view message) {
   std::string text = "gpuwatt: ";
   for (const auto line : split(message, '\n')) text += printable(line) + "\n";
   write_all(STDERR_FILENO, text);
+}
+
+int fail(const Error& error, bool json) {
+  tell(error.message());
+  if (json) write_all(STDOUT_FILENO, dump_json(problem_document(error)) + "\n");
+  return exit_status(error.fault);
 }
 
 Result<int> finish(const Status& written, int status) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <limits>
 #include <string>
 #include <string_view>
 
@@ -22,9 +23,10 @@ class Output {
   bool json() const { return json_; }
   bool color() const { return color_; }
   bool is_terminal() const { return isatty(fd_) == 1; }
-  /// The terminal's size; very large if this is no terminal.
-  std::size_t columns() const;
-  std::size_t rows() const;
+  int fd() const { return fd_; }
+  /// The terminal's size, or `otherwise` if this is none or does not say.
+  std::size_t columns(std::size_t otherwise = std::numeric_limits<int>::max()) const;
+  std::size_t rows(std::size_t otherwise) const;
 
   std::string paint(std::string_view text, Style style) const { return gpuwatt::paint(text, style, color_); }
 
@@ -48,6 +50,9 @@ class Output {
 
 /// Writes "gpuwatt: <message>" to standard error, made printable line by line. For errors, warnings and progress.
 void tell(std::string_view message);
+
+/// Tells the error and, for --json, prints its problem document on standard output. Returns its exit status.
+int fail(const Error& error, bool json);
 
 /// The last step of most commands: `return finish(output.write(text));`
 Result<int> finish(const Status& written, int status = 0);

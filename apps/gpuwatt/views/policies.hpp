@@ -11,9 +11,6 @@
 
 namespace gpuwatt::cli {
 
-/// Those in a host's document, which is a list of policies or a single one.
-std::vector<PolicyReply> policies_of(const HostReport& report);
-
 /// A row for each policy of each host. One that was just set says whether it changed, and has its warnings below.
 std::string policies_view(const std::vector<HostReport>& reports, const Output& output);
 

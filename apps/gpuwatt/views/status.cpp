@@ -2,61 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
+#include <algorithm>
 
+#include "apps/gpuwatt/views/cards.hpp"
 #include "apps/gpuwatt/views/chart.hpp"
+#include "client/gpus.hpp"
+#include "client/status.hpp"
 #include "common/format.hpp"
 #include "common/text.hpp"
-#include "common/units.hpp"
 
 namespace gpuwatt::cli {
 namespace {
 
 constexpr std::size_t kMeterColumns = 10;
-constexpr double kWarmMarginCelsius = 15;
-constexpr double kHotMarginCelsius = 5;
-
-Cell reading_cell(std::optional<double> value, std::string_view unit, Style style = Style::plain) {
-  return {format_quantity(value, unit), value ? style : Style::dim};
-}
-
-std::string gpu_name(const GpuStatus& gpu, const Output& output) {
-  constexpr std::size_t kRoomForBrands = 100;
-  std::string name = gpu.name;
-  for (const std::string_view brand : {"AMD ", "Radeon ", "NVIDIA ", "GeForce "}) {
-    if (output.columns() < kRoomForBrands && name.starts_with(brand)) name.erase(0, brand.size());
-  }
-  return gpu.integrated ? name + " (integrated)" : name;
-}
-
-/// Empty for a real card that is active, so that the column appears only when some card is not.
-Cell state_cell(const GpuStatus& gpu) {
-  if (gpu.state == GpuState::active) return {gpu.simulated ? "simulated" : "", Style::warning};
-  const bool healthy = gpu.state == GpuState::idle || gpu.state == GpuState::asleep;
-  return {fmt::format("{}{}", gpu.state, gpu.simulated ? ", simulated" : ""), healthy ? Style::dim : Style::bad};
-}
-
-Cell temperature_cell(const GpuStatus& gpu) {
-  for (const auto sensor : {ThermalSensor::junction, ThermalSensor::edge, ThermalSensor::memory}) {
-    const auto celsius = gpu.sample.temperature_celsius[sensor];
-    if (!celsius) continue;
-    const auto critical = gpu.critical_celsius[sensor];
-    Style style = Style::plain;
-    if (critical && *celsius >= *critical - kWarmMarginCelsius) style = Style::warning;
-    if (critical && *celsius >= *critical - kHotMarginCelsius) style = Style::bad;
-    return {format_quantity(celsius, "°C"), style};
-  }
-  return {std::string(kUnknown), Style::dim};
-}
-
-Cell vram_cell(const Sample& sample) {
-  const auto in_gibibytes = [](std::optional<double> bytes) {
-    return bytes ? format_quantity(*bytes / kGibibyte, "", 1) : std::string(kUnknown);
-  };
-  if (!sample.memory_total_bytes()) return format_bytes(sample.memory_used_bytes());
-  return fmt::format("{}{}/{} GiB", sample.computes_in_gtt() ? "GTT " : "", in_gibibytes(sample.memory_used_bytes()),
-                     in_gibibytes(sample.memory_total_bytes()));
-}
 
 Cell meter_cell(const GpuStatus& gpu) {
   const auto power = gpu.sample.power_watts;
@@ -71,11 +29,6 @@ Cell throttle_cell(ThrottleSet throttles) {
     if (throttles[bit]) causes.emplace_back(kThrottleNames[bit]);
   }
   return {join(causes, ", "), throttles.reset(kThrottlePower).none() ? Style::plain : Style::warning};
-}
-
-Cell cap_cell(const PowerCap& cap) {
-  const Style managed = cap.in_force ? Style::good : Style::warning;
-  return reading_cell(cap.watts, "W", cap.target_watts ? managed : Style::plain);
 }
 
 std::string readings_table(const std::vector<HostReport>& reports, const Output& output) {
@@ -93,12 +46,11 @@ std::string readings_table(const std::vector<HostReport>& reports, const Output&
                {"CLOCK", kRight, 5},
                {"FAN", kRight, 6},
                {"THROTTLE", Align::left, 3}});
-  std::vector<double> powers;
   for (const HostReport& report : reports) {
     for (const GpuStatus& gpu : report.gpus) {
       table.add({report.host,
                  {std::to_string(gpu.index), Style::bold},
-                 gpu_name(gpu, output),
+                 gpu_name(gpu, output.columns()),
                  state_cell(gpu),
                  reading_cell(gpu.sample.busy_percent, "%"),
                  reading_cell(gpu.sample.power_watts, "W", Style::bold),
@@ -109,17 +61,12 @@ std::string readings_table(const std::vector<HostReport>& reports, const Output&
                  reading_cell(gpu.sample.core_clock_mhz, "MHz"),
                  reading_cell(gpu.sample.fan_rpm, "rpm"),
                  throttle_cell(gpu.sample.throttled_by.value_or(ThrottleSet()))});
-      const auto power = gpu.sample.power_watts;
-      if (power && !gpu.integrated) powers.push_back(*power);
     }
   }
   if (table.empty()) return "";
-  std::string text = table.fit(output.columns()).render(output.color());
-  if (powers.size() > 1) {
-    const double total = std::accumulate(powers.begin(), powers.end(), 0.0);
-    text += output.paint(fmt::format("{:.0f} W in all, from {} cards", total, powers.size()), Style::dim) + "\n";
-  }
-  return text;
+  const auto total = total_power_text(reports);
+  return table.fit(output.columns()).render(output.color()) +
+         (total.empty() ? "" : output.paint(total, Style::dim) + "\n");
 }
 
 std::string cap_range(const PowerCap& cap) {
@@ -127,22 +74,33 @@ std::string cap_range(const PowerCap& cap) {
                                         : std::string(kUnknown);
 }
 
-Cell cap_reason(const GpuStatus& gpu) {
-  const PowerCap& cap = gpu.power_cap;
-  std::vector<std::string> parts = {cap.reason.sentence()};
-  if (cap.manual_watts && cap.manual_watts != cap.target_watts) {
-    parts.push_back(fmt::format("the manual cap is {} W", *cap.manual_watts));
+/// Each line of it in one style, after the host's name.
+std::string host_note(const HostReport& report, std::string_view mark, const std::string& sentence, Style style,
+                      const Output& output) {
+  std::string text;
+  const auto wrapped =
+      wrap(fmt::format("{}{}{}{}", mark, report.host, report.host.empty() ? "" : ": ", sentence), output.columns());
+  for (const auto line : split(wrapped, '\n')) text += output.paint(line, style) + "\n";
+  return text;
+}
+
+std::string tuning_table(const std::vector<HostReport>& reports, const Output& output) {
+  Table table({{"HOST"}, {"GPU"}, {"TUNING"}});
+  for (const HostReport& report : reports) {
+    for (const TuningStatus& tuning : report.tuning)
+      table.add({report.host, {gpu_index(report.gpus, tuning.gpu), Style::bold}, tuning_cell(tuning)});
   }
-  if (cap.last_read_watts && !cap.watts) parts.push_back(fmt::format("{} W when last read", *cap.last_read_watts));
-  if (gpu.simulated) parts.emplace_back("a simulated card");
-  if (!cap.warning.empty()) parts.push_back(cap.warning.sentence());
-  const bool pending = cap.target_watts && !cap.in_force;
-  if (pending && cap.warning.empty()) parts.push_back(fmt::format("{} W is not in force", *cap.target_watts));
-  return {join(parts, "; "), pending || !cap.warning.empty() ? Style::warning : Style::plain};
+  return table.empty() ? "" : table.fit(output.columns()).render(output.color());
+}
+
+Cell work_cell(const Process& process, WallTime now) {
+  if (!process.working) return "";
+  return *process.working ? Cell("working", Style::good) : Cell(idle_text(process.idle_since, now), Style::dim);
 }
 
 std::string processes_table(const std::vector<HostReport>& reports, const Output& output) {
-  Table table({{"HOST"}, {"GPU"}, {"PID", Align::right}, {"USER"}, {"VRAM", Align::right}, {"PROCESS"}});
+  Table table({{"HOST"}, {"GPU"}, {"PID", Align::right}, {"USER"}, {"VRAM", Align::right}, {"PROCESS"}, {"STATE"}});
+  std::string idle_cards;
   for (const HostReport& report : reports) {
     for (const GpuStatus& gpu : report.gpus) {
       for (const Process& process : gpu.processes) {
@@ -151,11 +109,17 @@ std::string processes_table(const std::vector<HostReport>& reports, const Output
                    std::to_string(process.pid),
                    {process.user},
                    format_bytes(process.memory_bytes()),
-                   {process.name}});
+                   process.program(),
+                   work_cell(process, report.daemon.time)});
       }
+      const auto holders = idle_holders(gpu);
+      if (holders.empty()) continue;
+      const auto sentence = fmt::format("GPU {} is held by {}, but {}", gpu.index, join(holders, ", "),
+                                        idle_text(gpu.idle_since, report.daemon.time));
+      idle_cards += host_note(report, "", sentence, Style::warning, output);
     }
   }
-  return table.empty() ? "" : table.fit(output.columns()).render(output.color());
+  return table.empty() ? "" : table.fit(output.columns()).render(output.color()) + idle_cards;
 }
 
 std::vector<std::string> host_troubles(const HostReport& report) {
@@ -195,16 +159,33 @@ std::string caps_view(const std::vector<HostReport>& reports, const Output& outp
 std::string troubles_view(const std::vector<HostReport>& reports, const Output& output) {
   std::string text;
   for (const HostReport& report : reports) {
-    for (const std::string& trouble : host_troubles(report)) {
-      const auto wrapped = wrap("! " + (report.host.empty() ? "" : report.host + ": ") + trouble, output.columns());
-      for (const auto line : split(wrapped, '\n')) text += output.paint(line, Style::bad) + "\n";
-    }
+    for (const std::string& trouble : host_troubles(report))
+      text += host_note(report, "! ", trouble, Style::bad, output);
   }
   return text;
 }
 
+std::string restart_view(const std::vector<HostReport>& reports, const Output& output) {
+  std::string text;
+  for (const HostReport& report : reports) {
+    if (report.daemon.restart_needed.empty()) continue;
+    const auto sentence = fmt::format("Waiting for a restart: {} (sudo systemctl restart gpuwatt)",
+                                      join(report.daemon.restart_needed, ", "));
+    text += host_note(report, "", sentence, Style::warning, output);
+  }
+  return text;
+}
+
+std::string total_power_text(const std::vector<HostReport>& reports) {
+  const PowerTotal total = total_power(reports);
+  return total.cards > 1 ? fmt::format("{:.0f} W in all, from {} cards", total.watts, total.cards) : "";
+}
+
 std::string status_view(const std::vector<HostReport>& reports, const Output& output) {
-  return paragraphs({readings_table(reports, output), caps_view(reports, output), processes_table(reports, output),
+  const bool capped = std::ranges::any_of(
+      reports, [](const HostReport& report) { return std::ranges::any_of(report.gpus, is_capped); });
+  return paragraphs({readings_table(reports, output), capped ? caps_view(reports, output) : "",
+                     tuning_table(reports, output), processes_table(reports, output), restart_view(reports, output),
                      troubles_view(reports, output)});
 }
 

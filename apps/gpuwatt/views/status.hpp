@@ -17,4 +17,10 @@ std::string caps_view(const std::vector<HostReport>& reports, const Output& outp
 /// What is wrong on each host, one paragraph each; empty if nothing is.
 std::string troubles_view(const std::vector<HostReport>& reports, const Output& output);
 
+/// The changes of configuration that wait for a restart, if any do.
+std::string restart_view(const std::vector<HostReport>& reports, const Output& output);
+
+/// "419 W in all, from 2 cards"; empty for fewer.
+std::string total_power_text(const std::vector<HostReport>& reports);
+
 }  // namespace gpuwatt::cli

@@ -3,35 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "apps/gpuwatt/views/status.hpp"
 #include "common/format.hpp"
 
 namespace gpuwatt::cli {
-
-void EnergySum::add(std::optional<double> more_kwh, std::optional<double> cost, const std::string& currency,
-                    bool is_simulated) {
-  if (!more_kwh) return;
-  simulated |= is_simulated;
-  kwh = kwh.value_or(0) + *more_kwh;
-  if (cost) costs[currency] += *cost;
-  if (!cost) kwh_of_unknown_cost += *more_kwh;
-}
-
-std::string EnergySum::cost_text() const {
-  std::vector<std::string> parts;
-  for (const auto& [currency, cost] : costs)
-    parts.push_back(format_quantity(cost, currency, std::abs(cost) < 0.1 ? 4 : 2));
-  if (!parts.empty() && kwh_of_unknown_cost > 0)
-    parts.push_back(format_figure(kwh_of_unknown_cost) + " kWh of unknown cost");
-  return join(parts, " + ");
-}
-
-std::string EnergySum::text() const {
-  return format_figure(kwh) + (simulated ? " kWh with simulated cards" : " kWh") + (costs.empty() ? "" : ", ") +
-         cost_text();
-}
 
 std::string counted(std::size_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", count, count == 1 ? one : many);

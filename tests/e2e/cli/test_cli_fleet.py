@@ -156,3 +156,10 @@ def test_no_total_is_given_where_no_box_answers(lab):
     assert json.loads(lab.run("jobs", "--json"))["totals"] is None
     lab.file.write_text(lab.absent, encoding="utf-16")
     assert "is in UTF-16" in lab.run("jobs", status=2)
+
+
+def test_a_box_under_two_names_counts_once_in_the_power(lab):
+    for card in lab.cards:
+        card.set_load(90, 200)
+    wait_for(lambda: [box.gpu()["sample"]["power_watts"] for box in lab.boxes] == [200, 200])
+    assert "400 W in all, from 2 cards" in lab.run("status", "--host", lab.boxes[0].url)

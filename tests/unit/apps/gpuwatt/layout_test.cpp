@@ -14,6 +14,12 @@ TEST(Format, ShowsTheUnknownAsADashAndNeverAsZero) {
   EXPECT_EQ(format_bytes(19481526272.0), "18.1 GiB");
 }
 
+TEST(Format, ClipsByWhatTheTerminalShowsAndKeepsTheColourCodes) {
+  EXPECT_EQ(clip("train.py", 8), "train.py");
+  EXPECT_EQ(clip("訓練中.py", 6), "訓練…");
+  EXPECT_EQ(clip("\x1b[1mtrain.py\x1b[0m", 4), "\x1b[1mtra\x1b[0m…");
+}
+
 TEST(Table, AlignsByWhatTheTerminalShows) {
   Table table({{"NAME"}, {"TEMP", Align::right}});
   table.add({"訓練中", "70 °C"});
