@@ -14,19 +14,11 @@
 
 namespace gpuwatt {
 
-/// A reason that its readers may still take as text.
-struct Trouble : Reason {
-  Trouble(Reason reason = {}) : Reason(std::move(reason)) {}
-  Trouble(const char* text) : Reason(text) {}
-  Trouble(std::string text) : Reason(std::move(text)) {}
-  operator std::string() const { return sentence(); }
-};
-
 struct Reading {
   GpuState state = GpuState::active;
   Sample sample;                  ///< Only what was read just now. An idle or sleeping card still gives its VRAM.
   std::optional<CapReading> cap;  ///< Empty if the card has no cap or it was left unread.
-  Trouble trouble;                ///< Why the card is unresponsive or gone.
+  Reason trouble;                 ///< Why the card is unresponsive or gone.
   std::optional<Result<ClockReading>> clock;  ///< Empty unless the card is in `clock_limits` and was read in full.
 };
 

@@ -67,7 +67,7 @@ class [[nodiscard]] Result<void, E> {
 using Status = Result<void>;
 
 inline Error bad_input(Reason reason) {
-  return {Fault::bad_input, std::move(reason)};
+  return {Fault::bad_input, std::move(reason), {}};
 }
 
 }  // namespace gpuwatt

@@ -70,6 +70,7 @@ struct ClockClaim {
   }
   bool operator==(const ClockClaim&) const = default;
   GPUWATT_FIELDS(found_mhz, mhz, previous_mhz)
+  GPUWATT_RULES({"found_mhz", 1, {}, true}, {"mhz", 1, {}, true}, {"previous_mhz", 1, {}, true})
 };
 
 GPUWATT_ENUM(ClockMethod, overdrive, game_clock);
@@ -81,9 +82,10 @@ struct ClockLimit {
   bool holding = false;              ///< The measured clock obeys it, and the measured power is within any target.
   bool settled = false;              ///< It is not about to move.
   std::optional<double> mean_watts;  ///< Of the last ten seconds under load.
+  std::optional<WallTime> expires;   ///< Of a temporary limit.
   bool experimental = true;
 
-  GPUWATT_FIELDS(mhz, method, holding, settled, mean_watts, experimental)
+  GPUWATT_FIELDS(mhz, method, holding, settled, mean_watts, expires, experimental)
 };
 
 /// The resource /gpus/{gpu}/clock-limit.

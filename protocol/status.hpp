@@ -23,7 +23,7 @@ struct TimedSample : Sample {
 struct GpuStatus : Gpu {
   std::size_t index = 0;
   GpuState state = GpuState::unresponsive;
-  OptionalText trouble;
+  Reason trouble;
   std::vector<ThermalSensor> sensors;
   TimedSample sample;
   PowerCap power_cap;
@@ -31,7 +31,11 @@ struct GpuStatus : Gpu {
   std::optional<WallTime> idle_since;  ///< While it does not work.
   std::vector<Process> processes;
 
-  GPUWATT_FIELDS_AFTER(Gpu, index, state, trouble, sensors, sample, power_cap, working, idle_since, processes)
+  static void fields(auto& self, auto& field) {
+    Gpu::fields(self, field);
+    GPUWATT_VISIT_FIELDS(index, state, sensors, sample, power_cap, working, idle_since, processes)
+    field(ReasonKeys{"trouble", "trouble_why", true}, self.trouble);
+  }
 };
 
 struct ProcessList {

@@ -81,7 +81,7 @@ void add_sensors(Page& page) {
                [](auto& v) { return unix_seconds_of(v.sampled); });
   page.per_gpu("energy_joules_total", "Energy used since the daemon started.", [](auto& v) { return v.energy_joules; });
   page.per_gpu("temperature_critical_celsius", "The temperature that the driver calls critical.", "sensor",
-               kThermalSensorNames, [](auto& v, auto i) { return v.gpu->critical_celsius.values[i]; });
+               names_of(ThermalSensor()), [](auto& v, auto i) { return v.gpu->critical_celsius.values[i]; });
   page.per_gpu(
       "throttled", "Whether a limit of this kind holds the clocks down.", "reason", kThrottleNames,
       [](auto& v, auto i) { return v.sample.throttled_by ? Value(v.sample.throttled_by->test(i)) : std::nullopt; });

@@ -93,6 +93,11 @@ Result<std::int64_t> Call::id() const {
   return Error{Fault::not_found, why::not_an_id(quote(subject))};
 }
 
+bool Call::dry_run() const {
+  const auto given = query.choice("dry_run", {"true", "false", "1", "0"});
+  return given == "true" || given == "1";
+}
+
 PageQuery Call::page() const {
   constexpr int kDefaultLimit = 100;
   constexpr int kMaxLimit = 1000;
@@ -183,7 +188,7 @@ Handled Api::route(const HttpRequest& request) {
 Handled Api::change(Request request, std::function<HttpResponse(const Answer&, const Snapshot&)> respond) {
   return Deferred([this, request = std::move(request), respond = std::move(respond)](const Respond& client) {
     controller.submit(request, [this, respond, send = client.send](const Answer& answer) {
-      send(guarded([&] { return respond(answer, *controller.snapshot()); }));
+      send(guarded([&] { return respond(answer, answer.preview ? *answer.preview : *controller.snapshot()); }));
     });
   });
 }

@@ -1,7 +1,6 @@
 // Caps and leases.
 
-#include <fmt/format.h>
-
+#include "protocol/wording/caps.hpp"
 #include "api/routes/routes.hpp"
 #include "api/routes/views.hpp"
 #include "common/text.hpp"
@@ -24,18 +23,19 @@ Result<std::vector<std::size_t>> cards_named(const Call& call, bool settable_onl
     return std::vector{(*view)->index};
   }
   std::vector<std::size_t> cards;
-  std::string refusals;
+  std::vector<Reason> refusals;
   for (const GpuView& view : call.snapshot->gpus) {
-    const std::string refusal = view.gpu->integrated
-                                    ? "it is integrated"
-                                    : (settable_only && !view.cap.settable ? view.cap.reason.sentence() : "");
-    if (refusal.empty()) cards.push_back(view.index);
-    refusals += fmt::format("{}{}: {}", refusals.empty() ? "" : "; ", view.gpu->id, refusal);
+    if (view.gpu->integrated || (settable_only && !view.cap.settable)) {
+      refusals.push_back(
+          why::on_card(view.gpu->id, view.gpu->integrated ? why::card_is_integrated() : view.cap.reason));
+    } else {
+      cards.push_back(view.index);
+    }
   }
   // Under --read-only, the control layer gives the better answer.
   if (!cards.empty() || !settable_only || call.settings->control.read_only) return cards;
-  return Error{Fault::not_supported,
-               "no discrete card can be capped: " + (refusals.empty() ? "none was found" : refusals)};
+  if (refusals.empty()) refusals.push_back(why::no_card_found());
+  return Error{Fault::not_supported, why::no_discrete_card(refusals)};
 }
 
 CapResult cap_result(const CardOutcome& outcome, const Snapshot& snapshot) {
@@ -56,21 +56,22 @@ HttpResponse all_caps_response(const Answer& answer, const Snapshot& snapshot) {
   CapResults cards;
   bool waiting = false;
   for (CardOutcome outcome : answer.cards) {
-    if (answer.refusal && !outcome.refusal)
-      outcome.refusal = {Error{Fault::conflict, "left as it was, since another card refused"}};
+    if (answer.refusal && !outcome.refusal) outcome.refusal = {Error{Fault::conflict, why::another_card_refused()}};
     if (!refusal) refusal = outcome.refusal;
     waiting = waiting || outcome.waiting;
     cards.results.push_back(cap_result(outcome, snapshot));
   }
   if (!refusal) return json_response(cards, waiting ? 202 : 200);
   if (cards.results.size() > 1)
-    refusal->error.reason =
-        refusal->error.message() + (answer.refusal ? ". No card was changed" : "; `results` has the other cards");
+    refusal->error.reason = (answer.refusal ? why::no_card_changed : why::see_results)(refusal->error.reason);
   return problem_response(error_reply(*refusal), cards);
 }
 
-Handled change_caps(const Call& call, decltype(Request::change) change) {
-  return call.api.change({call.grant.actor, std::move(change)}, names_all(call) ? all_caps_response : one_cap_response);
+Routed change_caps(const Call& call, decltype(Request::change) change) {
+  const bool dry_run = call.dry_run();
+  if (call.query.error()) return *call.query.error();
+  return call.api.change({call.grant.actor, std::move(change), dry_run},
+                         names_all(call) ? all_caps_response : one_cap_response);
 }
 
 Routed hold_lease(const Call& call, const Result<Json>& body, HoldLease hold) {
@@ -82,17 +83,19 @@ Routed hold_lease(const Call& call, const Result<Json>& body, HoldLease hold) {
     const auto& refusal = answer.refusal ? answer.refusal : answer.cards.front().refusal;
     if (refusal) return problem_response(*refusal);
     const GpuView& view = snapshot.gpus[answer.cards.front().card];
-    if (!view.lease) return problem_response(Error{Fault::not_found, "the lease ended before the card took it"});
-    return json_response(lease_of(view), answer.cards.front().waiting ? 202 : status);
+    const auto lease = std::ranges::find(view.leases, answer.lease, &Lease::id);
+    if (lease == view.leases.end()) return problem_response(Error{Fault::not_found, why::lease_lost()});
+    return json_response(lease_of(*lease, view), answer.cards.front().waiting ? 202 : status);
   });
 }
 
 Result<const GpuView*> leased_card(const Call& call) {
   for (const GpuView& view : call.snapshot->gpus) {
-    if (view.lease && view.lease->id == call.subject) return &view;
+    if (std::ranges::count(view.leases, call.subject, &Lease::id) > 0) return &view;
+    if (std::ranges::count(view.ended_leases, call.subject) > 0)
+      return Error{Fault::not_found, why::lease_ended_by_hand()};
   }
-  return Error{Fault::not_found,
-               fmt::format("there is no lease {}: it has lapsed or was ended, so take a new one", quote(call.subject))};
+  return Error{Fault::not_found, why::lease_lost()};
 }
 
 }  // namespace
@@ -110,15 +113,13 @@ Routed put_cap(const Call& call) {
   if (!cards) return cards.error();
   const auto request = parse_strictly<CapRequest>(call.json(kCapExample));
   if (!request) return request.error();
-  if (request->override_policies && !request->span)
-    return bad_input("override_policies: only a temporary cap can lift policies: add `for`, or remove the policy");
+  if (request->override_policies && !request->span) return bad_input(why::override_needs_span());
   return change_caps(call, SetCap{*cards, *request});
 }
 
 Routed delete_cap(const Call& call) {
   const auto only =
       enum_named<CapSource::Kind>(call.query.choice("only", {"manual", "temporary", "lease"}).value_or(""));
-  if (call.query.error()) return *call.query.error();
   const auto cards = cards_named(call, false);
   if (!cards) return cards.error();
   // The demo must not touch what is saved for real cards, which are all absent there.

@@ -54,7 +54,7 @@ Routed get_running_jobs(const Call& call) {
 
 Routed get_jobs(const Call& call) {
   if (call.query.choice("state", {"running"})) return get_running_jobs(call);
-  return list_reports(call, ReportKind::job, "jobs", [&api = call.api](const Report& report, bool sees_names) {
+  return list_reports(call, ReportKind::job, "jobs", [&api = call.api](const StoredReport& report, bool sees_names) {
     return json_for(priced(api.accounting.jobs.current(report), api, PriceLookup::from_history), sees_names);
   });
 }

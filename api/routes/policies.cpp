@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "api/routes/routes.hpp"
 #include "common/text.hpp"
 
@@ -32,18 +30,29 @@ Status pin_gpus(Policy& policy, const Snapshot& snapshot) {
 
 HttpResponse policy_response(const std::string& name, const Snapshot& snapshot, bool tagged) {
   const PolicyReply* policy = policy_named(name, snapshot);
-  if (policy == nullptr) {
-    return problem_response(
-        Error{Fault::not_found, fmt::format("there is no policy {}: /api/v1/policies lists them", quote(name))});
-  }
+  if (policy == nullptr) return problem_response(Error{Fault::not_found, why::no_such_policy(quote(name))});
   HttpResponse response = json_response(*policy);
   if (tagged) response.fields.emplace_back("ETag", policy->etag);
   return response;
 }
 
 HttpResponse refusal_response(const Answer& answer) {
-  if (answer.precondition_failed) return problem_response(412, "conflict", answer.refusal->error.message());
+  if (answer.precondition_failed) return problem_response(412, "conflict", answer.refusal->error.reason);
   return problem_response(*answer.refusal);
+}
+
+/// The policy as it would stand, with each card that it covers or would move.
+PolicyReply dry_run_reply(const Policy& policy, const Snapshot& before, const Snapshot& after) {
+  PolicyReply reply = *policy_named(policy.name, after);
+  reply.etag = {};
+  reply.effects.emplace();
+  for (const GpuView& view : after.gpus) {
+    const PowerCap& cap = view.cap;
+    const bool moves = view.index >= before.gpus.size() || cap.target_watts != before.gpus[view.index].cap.target_watts;
+    if (moves || policy.covers(*view.gpu))
+      reply.effects->push_back({view.gpu->id, cap.last_read_watts, cap.target_watts, cap.source, cap.reason});
+  }
+  return reply;
 }
 
 Precondition precondition_of(const Call& call) {
@@ -62,7 +71,7 @@ Routed get_policy(const Call& call) {
 }
 
 Routed put_policy(const Call& call) {
-  const auto dry_run = call.query.choice("dry_run", {"true", "false", "1", "0"});
+  const bool dry_run = call.dry_run();
   if (call.query.error()) return *call.query.error();
   auto body = call.json(R"({"type": "cap", "watts": 210, "when": {"from": "22:00", "to": "07:00"}})");
   if (!body) return body.error();
@@ -75,12 +84,12 @@ Routed put_policy(const Call& call) {
   policy->expires = expires;
   if (const auto pinned = pin_gpus(*policy, *call.snapshot); !pinned) return pinned.error();
 
-  const SetPolicy request{*policy, dry_run == "true" || dry_run == "1", precondition_of(call)};
-  return call.api.change(
-      {call.grant.actor, request}, [name = policy->name](const Answer& answer, const Snapshot& snapshot) {
-        if (answer.refusal) return refusal_response(answer);
-        return answer.dry_run ? json_response(*answer.dry_run) : policy_response(name, snapshot, true);
-      });
+  return call.api.change({call.grant.actor, SetPolicy{*policy, precondition_of(call)}, dry_run},
+                         [policy = *policy, before = call.snapshot](const Answer& answer, const Snapshot& snapshot) {
+                           if (answer.refusal) return refusal_response(answer);
+                           if (answer.preview) return json_response(dry_run_reply(policy, *before, snapshot));
+                           return policy_response(policy.name, snapshot, true);
+                         });
 }
 
 Routed delete_policy(const Call& call) {

@@ -1,7 +1,5 @@
 #include "api/routes/privacy.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "common/text.hpp"
@@ -10,27 +8,6 @@ namespace gpuwatt::privacy {
 namespace {
 
 constexpr const char* kDetailsWithheld = "the details need a token";
-
-/// Their messages hold only figures, ids and the names of cards and policies.
-constexpr std::array kPublicMessages{EventType::cap_pending,
-                                     EventType::cap_cleared,
-                                     EventType::cap_expired,
-                                     EventType::cap_fitted,
-                                     EventType::power_over_cap,
-                                     EventType::policy_removed,
-                                     EventType::budget_exceeded,
-                                     EventType::gpu_found,
-                                     EventType::gpu_recovered,
-                                     EventType::job_started,
-                                     EventType::job_ended,
-                                     EventType::stalled,
-                                     EventType::clock_step,
-                                     EventType::overheating,
-                                     EventType::cooled,
-                                     EventType::clock_limit_set,
-                                     EventType::clock_limit_reapplied,
-                                     EventType::clock_limit_released,
-                                     EventType::clock_limit_unreachable};
 
 /// Leaves an object its numbers, flags and nulls, and the keys listed.
 void keep_figures(Json& object, std::string_view keys) {
@@ -48,32 +25,11 @@ bool lists_key(std::string_view keys, std::string_view key) {
 }
 
 bool is_public_actor(std::string_view actor) {
-  return lists_key("daemon user token policy", actor) || actor.starts_with("policy:");
-}
-
-void reword(PowerCap& cap) {
-  if (!cap.settable || cap.reason.wording()) return;  // The reason is then why no cap can be set.
-  if (cap.source.kind == CapSource::Kind::lease) cap.reason = "leased";
-  if (cap.source.kind == CapSource::Kind::policy) cap.reason = "its conditions hold";
-}
-
-void reword(PolicyState& state) {
-  if (state.reason.wording()) return;
-  state.reason =
-      !state.reachable ? "it cannot be met" : (state.active ? "its conditions hold" : "it does not apply now");
+  return lists_key("daemon outside user token policy", actor) || actor.starts_with("policy:");
 }
 
 void reword(Event& event) {
   if (!is_public_actor(event.actor)) event.actor = event.actor.substr(0, event.actor.find(':'));
-  if (event.reason.wording() || std::ranges::count(kPublicMessages, event.type) > 0) return;
-  std::string message(name_of(event.type));
-  std::ranges::replace(message, '_', ' ');
-  if (event.new_watts) message += fmt::format(": {} W", *event.new_watts);
-  event.reason = message;
-}
-
-void reword(Problem& problem) {
-  if (!problem.reason.wording()) problem.reason = fmt::format("{}: {}", problem.code, kDetailsWithheld);
 }
 
 // What is wrong with a request quotes only that request. What is wrong with the daemon may name its files.

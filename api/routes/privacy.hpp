@@ -21,18 +21,14 @@ inline constexpr std::string_view kPublicText;
 // clang-format off
 template <> inline constexpr std::string_view kPublicText<GpuStatus> =
     "id name model pci_address uuid architecture driver_version sources";
-template <> inline constexpr std::string_view kPublicText<PowerCap> = "reason warning";
-template <> inline constexpr std::string_view kPublicText<ClockStatus> = "reason warning";
 template <> inline constexpr std::string_view kPublicText<CapResult> = "gpu";
 template <> inline constexpr std::string_view kPublicText<CollectorStatus> = "name";
 template <> inline constexpr std::string_view kPublicText<DaemonInfo> = "version hostname time_zone currency restart_needed";
 template <> inline constexpr std::string_view kPublicText<HealthReport> = "status";
-template <> inline constexpr std::string_view kPublicText<Problem> = "code detail";
 template <> inline constexpr std::string_view kPublicText<ErrorReply> = "type title code detail hint";
-template <> inline constexpr std::string_view kPublicText<Event> = "gpu actor message";
+template <> inline constexpr std::string_view kPublicText<Event> = "gpu gpus actor";
 template <> inline constexpr std::string_view kPublicText<Job> = "unit gpus";
 template <> inline constexpr std::string_view kPublicText<PolicyReply> = "name";
-template <> inline constexpr std::string_view kPublicText<PolicyState> = "reason warnings";
 template <> inline constexpr std::string_view kPublicText<When> = "months days from to zone";
 template <> inline constexpr std::string_view kPublicText<GpuLimit> = "gpu";
 template <> inline constexpr std::string_view kPublicText<EnergyReport> = "time_zone currency";
@@ -52,11 +48,8 @@ template <typename T>
 concept PublicValue = std::is_arithmetic_v<T> || std::is_enum_v<T> ||
     OneOf<T, WallTime, Duration, ThrottleSet, WattsSpec, CapSource, GpuSelection>;
 
-// A sentence that may hold a name or a path is replaced by one that is made of public fields.
-void reword(PowerCap& cap);
-void reword(PolicyState& state);
+// For text that is public in part.
 void reword(Event& event);
-void reword(Problem& problem);
 void reword(ErrorReply& error);
 inline void reword(EnergyGroup& group) {
   if (group.kind == GroupKind::named) group.name.clear();

@@ -23,6 +23,7 @@ struct Call {
   Result<std::int64_t> id() const;
   /// The parameters that lists share. It asks for one entry beyond `limit`, which shows whether there are more.
   PageQuery page() const;
+  bool dry_run() const;
   /// By an id or an index in a body.
   Result<const GpuView*> gpu_named(const Json& name) const;
 };
@@ -108,7 +109,7 @@ inline HttpResponse done_or_refused(const Answer& answer, const Snapshot& /*snap
 /// Answers a GET of jobs or sweeps under `key`. Each is made text by itself, since as one JSON tree they would take ten
 /// times the memory.
 Routed list_reports(const Call& call, ReportKind kind, std::string_view key,
-                    std::function<std::string(const Report&, bool sees_names)> text_of);
+                    std::function<std::string(const StoredReport&, bool sees_names)> text_of);
 
 }  // namespace routes
 }  // namespace gpuwatt

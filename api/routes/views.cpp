@@ -23,8 +23,7 @@ GpuList gpus_of(const Snapshot& snapshot) {
   return list;
 }
 
-LeaseStatus lease_of(const GpuView& view) {
-  const Lease& lease = *view.lease;
+LeaseStatus lease_of(const Lease& lease, const GpuView& view) {
   return {.id = lease.id,
           .gpu = view.gpu->id,
           .watts = lease.cap.value,
@@ -32,7 +31,8 @@ LeaseStatus lease_of(const GpuView& view) {
           .holder = lease.holder,
           .override_policies = lease.cap.override_policies,
           .expires = lease.cap.expires,
-          .power_cap = view.cap};
+          .power_cap = view.cap,
+          .outranked = lease.id != view.leases.back().id};
 }
 
 }  // namespace gpuwatt

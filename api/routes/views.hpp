@@ -11,6 +11,6 @@ namespace gpuwatt {
 GpuStatus status_of(const GpuView& view);
 GpuList gpus_of(const Snapshot& snapshot);
 /// The card must have a lease.
-LeaseStatus lease_of(const GpuView& view);
+LeaseStatus lease_of(const Lease& lease, const GpuView& view);
 
 }  // namespace gpuwatt

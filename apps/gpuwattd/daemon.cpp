@@ -134,6 +134,9 @@ void Daemon::start_control(std::vector<std::shared_ptr<Collector>> collectors) {
   api_settings_.access.hostname = read_hostname();
   api_settings_.control = {.interval = options.interval, .read_only = options.read_only, .zone = config_.time_zone};
   api_settings_.control.price_at = [this](WallTime time) { return prices_->per_kwh(time); };
+  api_settings_.control.curves = [this] { return accounting_->curves.curves(); };
+  api_settings_.control.learn = [this](Curve curve) { accounting_->curves.learn(std::move(curve)); };
+  api_settings_.control.steps_on = [this](const Gpu& gpu) { return accounting_->jobs.steps_on(gpu.id); };
   api_settings_.demo = config_.demo;
   copy_reloadable(config_, api_settings_);
   notifier_.emplace(config_.state_dir, notify::Sender{api_settings_.access.hostname, config_.time_zone});
@@ -257,7 +260,8 @@ void Daemon::on_round(const Snapshot& snapshot) {
   server_->broadcast([this](bool sees_names) { return Api::gpus_message(*controller_->snapshot(), sees_names); }, true);
   accounting_->on_round(snapshot);
   if (!demo_) return;
-  const bool leased = std::any_of(snapshot.gpus.begin(), snapshot.gpus.end(), [](auto& view) { return view.lease; });
+  const bool leased =
+      std::any_of(snapshot.gpus.begin(), snapshot.gpus.end(), [](auto& view) { return !view.leases.empty(); });
   demo_->set_full_load(leased || !accounting_->jobs.live().empty());
 }
 

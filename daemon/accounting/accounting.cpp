@@ -72,9 +72,23 @@ void Accounting::reconfigure(const AccountingSettings& settings) {
   watch_.set_timing({settings.long_job, settings.idle_after, interval_});
 }
 
-void Accounting::on_sample(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& record,
-                           const work::CardWork& work) {
+std::optional<Saving> Accounting::saving_of(const Gpu& gpu, const SampleRecord& record, const work::CardWork& work) {
+  const Process* worker = work.workers().process;
+  const auto cap_watts = record.clock_target_watts ? record.clock_target_watts : record.cap_watts;
+  // No curve says what a fixed clock limit costs.
+  const bool fixed_clock = record.clock_limit_mhz && !record.clock_target_watts;
+  if (worker == nullptr || !cap_watts || !record.own_watts || !record.sample.power_watts || fixed_clock)
+    return std::nullopt;
+  const auto* estimator = savings_.estimator_for(*curves.curves(), gpu, worker->program());
+  const auto rates =
+      estimator != nullptr ? estimator->rates(*cap_watts, *record.own_watts, *record.sample.power_watts) : std::nullopt;
+  if (!rates) return std::nullopt;
+  return Saving{rates->saved_joules * *record.energy_joules, rates->lost_seconds * *record.energy_joules};
+}
+
+void Accounting::on_sample(const std::shared_ptr<const Gpu>& gpu, SampleRecord record, const work::CardWork& work) {
   if (!record.energy_joules) return history_.append(gpu, record);
+  record.saving = saving_of(*gpu, record, work);
   const work::Split split = work.split();
   const auto shares = share_out(split, gpu->id, jobs.runs());
   accountant.add(gpu->id, record, shares);

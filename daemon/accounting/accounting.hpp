@@ -8,6 +8,7 @@
 #include "daemon/accounting/job_registry.hpp"
 #include "daemon/accounting/window_meter.hpp"
 #include "daemon/control/worker.hpp"
+#include "daemon/tuning/savings.hpp"
 #include "daemon/work/job_watch.hpp"
 
 namespace gpuwatt {
@@ -29,7 +30,7 @@ class Accounting {
   /// At a reload.
   void reconfigure(const AccountingSettings& settings);
   /// For the control thread, with each sample and after each round of them.
-  void on_sample(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& record, const work::CardWork& work);
+  void on_sample(const std::shared_ptr<const Gpu>& gpu, SampleRecord record, const work::CardWork& work);
   void on_round(const Snapshot& snapshot);
   /// After the last sample, and before the history's last commit.
   void close();
@@ -41,6 +42,7 @@ class Accounting {
   const std::shared_ptr<WindowMeter> meter;  ///< Shared with the cards' threads.
 
  private:
+  std::optional<Saving> saving_of(const Gpu& gpu, const SampleRecord& record, const work::CardWork& work);
   void save(bool stopping);
   void wait_for_saves();
 
@@ -48,6 +50,7 @@ class Accounting {
   Controller& controller_;
   const std::string path_;  ///< Of the file with the running jobs.
   const Duration interval_;
+  tuning::SavingsMeter savings_;
 
   std::mutex mutex_;  ///< Never held while the disk is used.
   work::JobWatch watch_;

@@ -349,14 +349,14 @@ std::vector<LiveJob> JobRegistry::live() const {
   return jobs;
 }
 
-std::optional<CountedWork> JobRegistry::counted_work(std::string_view gpu) const {
+std::optional<tuning::StepCount> JobRegistry::steps_on(std::string_view gpu) const {
   const std::lock_guard lock(mutex_);
-  std::optional<CountedWork> counted;
+  std::optional<tuning::StepCount> counted;
   for (const auto& [id, running] : running_) {
     const Job& job = running.job;
     if (!job.work || std::ranges::count(job.gpus, gpu) == 0 || !running.alive(Instant::now().uptime)) continue;
     if (counted) return std::nullopt;
-    counted = {id, running.reporter_pid, *job.work, job.work_seconds, running.work_at};
+    counted = {*job.work, job.work_seconds.value_or(to_seconds(running.work_at)), running.reporter_pid};
   }
   return counted;
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "daemon/control/controller.hpp"
+#include "daemon/tuning/speed_meter.hpp"
 #include "protocol/jobs.hpp"
 
 namespace gpuwatt {
@@ -31,15 +32,6 @@ struct LiveJob {
   int followed_pid = 0;  ///< The process that the reporter says it stands for.
 
   bool operator==(const LiveJob&) const = default;
-};
-
-/// The steps that a running job has counted.
-struct CountedWork {
-  std::int64_t job = 0;
-  int reporter_pid = 0;
-  double work = 0;
-  std::optional<double> work_seconds;  ///< As in JobFigures.
-  Duration reported_at{};              ///< The uptime at which this count first arrived.
 };
 
 /// Who records a job.
@@ -86,7 +78,7 @@ class JobRegistry {
   /// Those, and the observed ones.
   std::vector<LiveJob> live() const;
   /// Empty unless exactly one running job counts its work on this card.
-  std::optional<CountedWork> counted_work(std::string_view gpu) const;
+  std::optional<tuning::StepCount> steps_on(std::string_view gpu) const;
   /// The reported jobs that have not ended, without their reports.
   std::vector<Job> unfinished() const;
   /// Changes whenever one joins or leaves them.

@@ -67,7 +67,7 @@ Result<std::vector<PriceSpan>> read_spans(const std::vector<TypedPrice>& typed, 
 Reason span_in_words(WallTime from, WallTime to, const cctz::time_zone& zone) {
   const auto local = [&](WallTime time) { return format_in_zone(time, zone); };
   if (from == WallTime::min())
-    return to == WallTime::max() ? why::at_all_times() : why::until_time(local(to), zone.name());
+    return to == WallTime::max() ? why::at_all_times_ever() : why::before_time(local(to), zone.name());
   if (to == WallTime::max()) return why::from_time_on(local(from), zone.name());
   return why::between_times(local(from), local(to), zone.name());
 }

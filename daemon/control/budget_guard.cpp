@@ -15,7 +15,7 @@ void BudgetGuard::complete(Facts& facts) const {
     facts.absent_watts.erase(to_lower(card.gpu->id));
     auto& watts = card.worst_case_watts;
     if (watts) continue;
-    const SavedCard saved = intents_->saved(key_of(*card.gpu));
+    const SavedCard& saved = intents_->saved(key_of(*card.gpu));
     watts = card.state == GpuState::asleep && saved.asleep_watts ? saved.asleep_watts : saved.fallback_watts;
     if (watts || card.gpu->model.empty()) continue;
     // A card that was never read cannot draw more than another of its model may.
@@ -43,8 +43,10 @@ void BudgetGuard::take_plan(const Plan& plan, const Facts& facts) {
     if (group.holds(worst_case_watts_)) {
       held_.insert(group.policy);
     } else if (held_before.contains(group.policy)) {
-      recorder_->announce(make_event(facts.now, EventType::budget_exceeded, "",
-                                     why::budget_exceeded(group.policy, group.watts).about(group.policy)));
+      Event event = make_event(facts.now, EventType::budget_exceeded, "",
+                               why::budget_exceeded(group.policy, group.watts).about(group.policy));
+      for (const std::size_t index : group.members) event.gpus.push_back(facts.cards[index].gpu->id);
+      recorder_->announce(std::move(event));
     }
   }
 }

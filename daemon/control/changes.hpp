@@ -9,9 +9,10 @@ struct RequestContext {
   Engine& engine;
   std::string actor;
   Instant now;
+  std::vector<std::size_t> cards;  ///< Those that the request may wake and write to.
 
-  void announce(EventType type, const std::string& gpu, std::string message) const {
-    engine.recorder().announce(make_event(now, type, gpu, std::move(message), actor));
+  void announce(EventType type, const std::string& gpu, Reason reason) const {
+    engine.recorder().announce(make_event(now, type, gpu, std::move(reason), actor));
   }
 };
 
@@ -20,6 +21,7 @@ struct Change {
   Answer answer;
   std::vector<IntentStore::Edit> edits;
   std::function<void()> on_saved;
+  std::vector<CardKey> ends_leases;
 };
 
 // Each checks a request, and changes nothing. Its cards are reserved, and have just been read if they could be.
@@ -32,8 +34,8 @@ Change prepare(const ResetClock& request, const RequestContext& context);
 Change prepare(const SetPolicy& request, const RequestContext& context);
 Change prepare(const RemovePolicy& request, const RequestContext& context);
 
-inline Change refuse(Fault fault, std::string message) {
-  return {{Refusal{{fault, std::move(message)}}}};
+inline Change refuse(Fault fault, Reason reason) {
+  return {{Refusal{{fault, std::move(reason)}}}};
 }
 
 }  // namespace gpuwatt

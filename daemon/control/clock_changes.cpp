@@ -5,19 +5,16 @@ namespace {
 
 std::optional<Refusal> check_clock(const CardController& card, std::int64_t mhz) {
   const Gpu& gpu = card.gpu();
-  if (const auto why = card.clock_refusal(); !why.empty()) {
-    return Refusal{
-        {Fault::not_supported, fmt::format("the clock of {} ({}) cannot be limited: {}", gpu.name, gpu.id, why)}};
-  }
+  if (const Reason refusal = card.clock_refusal(); !refusal.empty())
+    return Refusal{{Fault::not_supported, why::clock_cannot_be_limited(gpu.name, gpu.id, refusal)}};
   const auto range = card.clock().range_mhz();
-  if (!range) return Refusal{{Fault::unavailable, gpu.id + " does not answer, so its range of clocks is unknown"}};
+  if (!range) return Refusal{{Fault::unavailable, why::clock_range_unread(gpu.id)}};
   const auto [lowest, highest] = *range;
   const bool stepped = gpu.clock.lever == ClockLever::game_clock;
   if (mhz >= lowest && (mhz <= highest || stepped)) return std::nullopt;
-  const auto takes = stepped ? fmt::format("can be limited only to its game clock of {} MHz", lowest)
-                             : fmt::format("takes a clock limit of {} to {} MHz", lowest, highest);
-  return Refusal{{Fault::out_of_range, fmt::format("{} ({}) {}, not {} MHz{}", gpu.name, gpu.id, takes, mhz,
-                                                   mhz > highest ? ": gpuwatt never raises a clock" : "")}};
+  const Reason reason = stepped ? why::under_game_clock(gpu.name, gpu.id, lowest, mhz)
+                                : why::clock_out_of_range(gpu.name, gpu.id, lowest, highest, mhz);
+  return Refusal{{Fault::out_of_range, mhz > highest ? why::never_raises_clock(reason) : reason}};
 }
 
 }  // namespace

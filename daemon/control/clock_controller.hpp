@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/control/reconciler.hpp"
 #include "daemon/control/recorder.hpp"
+#include "daemon/control/setpoint.hpp"
 #include "daemon/policy/clock_loop.hpp"
 
 namespace gpuwatt {
@@ -15,31 +15,29 @@ struct ClockGoal {
   bool operator==(const ClockGoal&) const = default;
 };
 
-/// A card's second setpoint. It turns a goal into a target for its Reconciler, judges each write by the measured clock,
-/// and stops when the card disobeys or somebody else changes its clocks.
+/// Turns a goal into targets for the clock's Setpoint, and tells it what a read-back cannot: whether the measured clock
+/// obeys, and whether somebody else has changed the card's clocks.
 class ClockController {
  public:
   /// `claim` is what an earlier run left behind.
   ClockController(std::string gpu_id, std::optional<ClockClaim> claim, Recorder& recorder);
 
-  const Reconciler& setpoint() const { return setpoint_; }
+  const Setpoint& setpoint() const { return setpoint_; }
   const ClockGoal& goal() const { return goal_; }
   /// To be saved. A write other than a release must wait until it is.
   const std::optional<ClockClaim>& claim() const { return claim_; }
   /// The write that setpoint() needs.
   ClockWrite next_write() const;
-  /// Writes that nobody waits for are spaced out, since no safe rate is documented.
-  bool resting(Instant now) const;
   /// Whether a write is still to come or under way.
   bool busy() const;
   /// Why a new limit would be refused now; empty if it would not.
-  std::string refusal() const;
+  Reason refusal() const;
   /// The ceilings that may be asked for. Empty until the card has been read.
   std::optional<std::pair<int, int>> range_mhz() const;
   /// Why the goal is not pursued, or a limit cannot be lifted; empty if all is well.
-  std::string trouble() const;
+  Reason trouble() const;
   /// trouble(), or else why a wattage is out of reach.
-  std::string shortfall() const;
+  Reason shortfall() const;
   /// The ceiling that gpuwatt has on the card now.
   std::optional<int> limit_mhz() const;
   /// Empty without a goal.
@@ -47,7 +45,7 @@ class ClockController {
   /// Whether there is a target in watts that a load would exceed, as far as can be told.
   bool misses_target() const;
   /// What is being done for the goal, as a clause.
-  std::string describe() const;
+  Reason describe() const;
 
   void set_goal(ClockGoal goal, const std::string& actor, Instant now);
   /// A person has asked again, so earlier failures no longer count. With `rewrite`, a limit that reads right is sent
@@ -59,7 +57,7 @@ class ClockController {
   void suspect_loss();
   void rebind();
   void take_reading(const Result<ClockReading>& reading, Instant now);
-  void take_sample(const Sample& sample, Instant now);
+  void take_sample(const Sample& sample, std::optional<bool> working, Instant now);
   void begin_write(const ClockWrite& write) { setpoint_.begin_write(write.mhz); }
   std::optional<Error> finish_write(const ClockWrite& write, const Result<ClockReading>& result, Instant now);
 
@@ -71,33 +69,26 @@ class ClockController {
   void check_measured_clock(Instant now);
   bool clock_is_over() const;
   bool power_is_over() const;
-  void count_failure(const std::string& why, Instant now);
-  void announce(Instant now, EventType type, const std::string& message, std::string actor = "daemon");
+  void announce(Instant now, EventType type, const Reason& reason, std::string actor = "daemon");
 
   std::string gpu_id_;
   Recorder* recorder_;
-  Reconciler setpoint_{"clock limit", "MHz"};
+  Setpoint setpoint_{Setpoint::kClockLimit};
   ClockLoop loop_;
   ClockGoal goal_;
   std::string actor_;  ///< Who last changed the goal.
-  std::optional<int> target_mhz_;
 
   std::optional<ClockClaim> claim_;
   std::optional<int> sent_mhz_;  ///< The last value of this claim that may have reached the firmware.
-  bool rewrite_ = false;
-  Duration written_at_ = -1h;  ///< Or tried.
 
   std::optional<ClockReading> reading_;
-  std::string unreadable_;
+  Reason unreadable_;
   std::optional<Duration> watched_at_;  ///< When `reading_` was taken, unless samples have paused since.
   std::optional<Sample> loaded_;        ///< The latest sample, if the card was under load.
   LoadWindow window_;                   ///< Since the last write.
   std::optional<Duration> over_since_;
 
-  int failures_ = 0;
-  Duration failed_at_{};
-  std::string stopped_;  ///< Why; empty while it is not.
-  std::string announced_trouble_;
+  Reason announced_trouble_;
   bool announced_out_of_reach_ = false;
 };
 

@@ -1,6 +1,7 @@
 // What a ClockController says of itself.
 
 #include "daemon/control/clock_controller.hpp"
+#include "protocol/wording/caps.hpp"
 
 namespace gpuwatt {
 namespace {
@@ -13,17 +14,18 @@ constexpr double kClockTolerance = 1.025;
 
 bool ClockController::busy() const {
   const auto state = setpoint_.state();
-  if (state == Reconciler::State::writing) return true;
-  const bool unread = state == Reconciler::State::awaiting_read_back;
+  if (state == Setpoint::State::writing) return true;
+  const bool unread = state == Setpoint::State::awaiting_read_back;
   return trouble().empty() && (setpoint_.needs_write() || (unread && (goal_.any() || claim_)));
 }
 
-std::string ClockController::refusal() const {
+Reason ClockController::refusal() const {
   if (!unreadable_.empty() || !reading_) return unreadable_;
   const bool foreign_manual =
       !claim_ && reading_->lever != ClockLever::overdrive && reading_->limit_mhz != kNoClockLimit;
   const std::string tuning = foreign_manual ? "its performance level is 'manual'" : reading_->tuning;
-  return tuning.empty() ? reading_->rival : "its owner or another tool has tuned it: " + tuning;
+  if (!tuning.empty()) return why::clock_tuned(tuning);
+  return reading_->rival.empty() ? Reason() : why::clock_setting(reading_->rival);
 }
 
 std::optional<std::pair<int, int>> ClockController::range_mhz() const {
@@ -32,28 +34,25 @@ std::optional<std::pair<int, int>> ClockController::range_mhz() const {
   return std::pair(std::min(reading_->lowest_mhz, highest_mhz), highest_mhz);
 }
 
-std::string ClockController::trouble() const {
+Reason ClockController::trouble() const {
   if (!goal_.any() && !claim_) return {};
-  std::string why = stopped_;
-  if (why.empty() && goal_.any()) why = refusal();
-  if (why.empty() && !goal_.any()) why = unreadable_;
-  if (why.empty() && reading_ && reading_->lever != ClockLever::game_clock) why = reading_->tuning;
-  if (why.empty()) return {};
-  const auto left = limit_mhz() ? fmt::format("; gpuwatt's limit of {} MHz stays on the card", *limit_mhz()) : "";
-  return fmt::format("the clock is left alone, since {}{}", why, left);
+  Reason cause = setpoint_.given_up();
+  if (cause.empty()) cause = goal_.any() ? refusal() : unreadable_;
+  if (cause.empty() && reading_ && reading_->lever != ClockLever::game_clock && !reading_->tuning.empty())
+    cause = why::clock_setting(reading_->tuning);
+  if (cause.empty()) return {};
+  return why::clock_left_alone(limit_mhz() ? why::clock_limit_stays(cause, *limit_mhz()) : cause);
 }
 
-std::string ClockController::shortfall() const {
-  if (auto why = trouble(); !why.empty()) return why;
-  if (goal_.mhz && target_mhz_ > goal_.mhz)
-    return fmt::format("{} MHz is out of reach: the lowest clock limit is now {} MHz", *goal_.mhz, *target_mhz_);
+Reason ClockController::shortfall() const {
+  if (Reason stopped = trouble(); !stopped.empty()) return stopped;
+  if (goal_.mhz && setpoint_.target() > goal_.mhz) return why::mhz_out_of_reach(*goal_.mhz, *setpoint_.target());
   if (!goal_.watts || !loaded_ || window_.empty()) return {};
   const double watts = window_.mean(kMeanPowerSpan).watts;
   const bool at_lowest =
       reading_->lever == ClockLever::overdrive ? loop_.out_of_reach() : limit_mhz() && !clock_is_over();
   if (!at_lowest || !limit_mhz() || std::round(watts) <= *goal_.watts) return {};
-  return fmt::format("{} W is out of reach: at {} MHz, its lowest clock limit, the card draws {:.0f} W", *goal_.watts,
-                     *limit_mhz(), watts);
+  return why::watts_out_of_reach(*goal_.watts, *limit_mhz(), std::round(watts));
 }
 
 std::optional<int> ClockController::limit_mhz() const {
@@ -76,12 +75,13 @@ bool ClockController::power_is_over() const {
 std::optional<ClockLimit> ClockController::limit() const {
   if (!reading_ || (!limit_mhz() && (!goal_.any() || !trouble().empty()))) return std::nullopt;
   const bool stepped = reading_->lever == ClockLever::game_clock;
-  ClockLimit limit{limit_mhz().value_or(target_mhz_.value_or(range_mhz()->second)),
+  const auto target_mhz = setpoint_.target();
+  ClockLimit limit{limit_mhz().value_or(target_mhz.value_or(range_mhz()->second)),
                    stepped ? ClockMethod::game_clock : ClockMethod::overdrive};
   if (!goal_.any() || !trouble().empty()) return limit;
   if (loaded_ && !window_.empty()) limit.mean_watts = std::round(window_.mean(kMeanPowerSpan).watts * 10) / 10;
   // Until the loop has seen a load, it has no ceiling that could hold one.
-  const bool in_place = target_mhz_ ? setpoint_.is_at(*target_mhz_) && !rewrite_ : limit.mean_watts.has_value();
+  const bool in_place = target_mhz ? setpoint_.is_at(*target_mhz) && !setpoint_.forced() : limit.mean_watts.has_value();
   limit.holding = in_place && !clock_is_over() && !power_is_over() && limit.mhz <= goal_.mhz.value_or(limit.mhz);
   limit.settled = in_place && !clock_is_over() && (!goal_.watts || stepped || loop_.settled());
   return limit;
@@ -92,18 +92,20 @@ bool ClockController::misses_target() const {
   return goal_.watts && (!now || !trouble().empty() || (loaded_ && !now->holding));
 }
 
-std::string ClockController::describe() const {
+Reason ClockController::describe() const {
   const auto now = limit();
-  if (!now || !goal_.any() || !trouble().empty()) return "no clock limit (experimental) is at work";
-  const std::string purpose = goal_.watts ? fmt::format("to hold {} W, ", *goal_.watts) : "";
-  if (!limit_mhz())
-    return purpose + (goal_.watts ? "the core clock will be limited as a load needs (experimental)"
-                                  : "the core clock is not lowered");
-  auto text = fmt::format("{}the core clock is limited to {}{} MHz (experimental)", purpose,
-                          now->method == ClockMethod::game_clock ? "its game clock of " : "", now->mhz);
-  if (!goal_.watts || !now->mean_watts) return text;
-  return fmt::format("{}, where the card draws {:.0f} W, {} the target", text, *now->mean_watts,
-                     std::round(*now->mean_watts) <= *goal_.watts ? "within" : "over");
+  if (!now || !goal_.any() || !trouble().empty()) return why::no_clock_limit();
+  if (!limit_mhz()) {
+    return goal_.watts ? why::to_hold_watts(*goal_.watts, why::experimental(why::clock_awaits_load()))
+                       : why::clock_not_lowered();
+  }
+  Reason limited = why::experimental(
+      (now->method == ClockMethod::game_clock ? why::clock_at_game_clock : why::clock_limited)(now->mhz));
+  if (!goal_.watts) return limited;
+  limited = why::to_hold_watts(*goal_.watts, limited);
+  if (!now->mean_watts) return limited;
+  const double watts = std::round(*now->mean_watts);
+  return (watts <= *goal_.watts ? why::draws_within_target : why::draws_over_target)(limited, watts);
 }
 
 }  // namespace gpuwatt

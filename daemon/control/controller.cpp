@@ -16,6 +16,7 @@ namespace {
 using Steady = std::chrono::steady_clock;
 
 constexpr Duration kScanPeriod = 1s;
+constexpr Duration kMeasuringInterval = 200ms;
 constexpr Duration kFirstScanTimeout = 4s;
 constexpr Duration kFirstReadTimeout = 1s;
 constexpr Duration kRoundTimeout = 80ms;  // For the slowest card, before the others' samples are acted on.
@@ -104,6 +105,8 @@ class Controller::Loop final : public Recorder {
     if (listeners_.on_event) listeners_.on_event(stored);
   }
 
+  void move(std::vector<GpuMove> moves) override { history_.move_gpus(std::move(moves)); }
+
  private:
   struct Scanner {
     std::string name;
@@ -133,15 +136,17 @@ class Controller::Loop final : public Recorder {
     while (!stopping_) {
       const auto now = Steady::now();
       if (now >= next_read_) {
-        engine_.start_reads(Instant::now());
+        engine_.start_samples(Instant::now());
         round_open_ = true;
+      } else if (now >= next_measurement_) {
+        engine_.start_samples(Instant::now(), true);
       }
       if (now >= next_scan_) {
         start_scans();
         state_.check_file();
       }
       schedule(now);
-      auto deadline = std::min(next_read_, next_scan_);
+      auto deadline = std::min({next_read_, next_scan_, next_measurement_});
       if (mailbox_->expecting()) deadline = std::min(deadline, now + kRoundTimeout);
       if (!requests_.idle()) deadline = std::min(deadline, now + kRequestPoll);
       // Waking only to start the next round decides nothing new, unless no answer came to the last one.
@@ -161,6 +166,12 @@ class Controller::Loop final : public Recorder {
     const auto wall = Instant::now().wall;
     const Duration interval = engine_.settings().interval;
     if (now >= next_read_) next_read_ = next_tick(interval, now, wall);
+    // A search needs a few dozen samples at each cap.
+    if (!engine_.measuring() || interval <= kMeasuringInterval) {
+      next_measurement_ = Steady::time_point::max();
+    } else if (now >= next_measurement_ || next_measurement_ == Steady::time_point::max()) {
+      next_measurement_ = next_tick(kMeasuringInterval, now, wall);
+    }
     // A card that is gone is looked for at every sample, so that its cap is back as soon as it is.
     if (now >= next_scan_)
       next_scan_ = next_tick(any_gone() ? std::min(interval, kScanPeriod) : kScanPeriod, now, wall);
@@ -180,8 +191,7 @@ class Controller::Loop final : public Recorder {
     if (state_.problem()) snapshot->problems.push_back(*state_.problem());
     for (const Scanner& scanner : scanners_) {
       if (scanner.busy && Steady::now() - scanner.began > kScanTimeout)
-        snapshot->problems.push_back(
-            {ProblemCode::collector_stalled, scanner.name + " has stopped looking for cards and processes"});
+        snapshot->problems.push_back({ProblemCode::collector_stalled, why::collector_stalled(scanner.name)});
     }
     {
       const std::lock_guard lock(snapshot_mutex_);
@@ -231,7 +241,7 @@ class Controller::Loop final : public Recorder {
     return any_card([](const CardController& card) { return card.state() == GpuState::gone; });
   }
   bool any_call_under_way() {
-    return any_card([](const CardController& card) { return card.call().has_value(); });
+    return any_card([](const CardController& card) { return card.busy(); });
   }
 
   History& history_;
@@ -245,6 +255,7 @@ class Controller::Loop final : public Recorder {
   std::map<std::string, ScanResult> scans_;  ///< Those that have come in since the last step.
   Steady::time_point next_read_;
   Steady::time_point next_scan_;
+  Steady::time_point next_measurement_ = Steady::time_point::max();
   bool round_open_ = false;
   bool stopping_ = false;
   std::promise<void> started_;

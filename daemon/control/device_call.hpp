@@ -6,11 +6,16 @@
 
 namespace gpuwatt {
 
+/// A card's setpoints, in the order in which they are written: on older drivers a cap's write can drop the clock's.
+enum class Lever { cap, clock };
+inline constexpr std::array kLevers{Lever::cap, Lever::clock};
+
 /// One call on a Device. A card has at most one under way.
 struct DeviceCall {
-  enum class Kind { read, read_cap, write_cap, read_clock, write_clock };
+  enum class Kind { sample, read, write };
 
-  Kind kind = Kind::read;
+  Kind kind = Kind::sample;
+  Lever lever = Lever::cap;
   Wake wake = Wake::no;
   int watts = 0;
   ClockWrite clock;
@@ -21,14 +26,17 @@ struct CallResult {
   std::variant<Reading, Result<CapReading>, Result<ClockReading>> value;
 };
 
-inline CallResult perform(const DeviceCall& call, Device& device, Instant (*clock)() = Instant::now) {
+inline CallResult perform(const DeviceCall& call, Device& device) {
   CallResult result;
-  if (call.kind == DeviceCall::Kind::read) result.value = device.read(clock());
-  if (call.kind == DeviceCall::Kind::read_cap) result.value = device.read_cap(call.wake);
-  if (call.kind == DeviceCall::Kind::write_cap) result.value = device.write_cap(call.watts, call.wake);
-  if (call.kind == DeviceCall::Kind::read_clock) result.value = device.read_clock(call.wake);
-  if (call.kind == DeviceCall::Kind::write_clock) result.value = device.write_clock(call.clock, call.wake);
-  result.finished = clock();
+  const bool writes = call.kind == DeviceCall::Kind::write;
+  if (call.kind == DeviceCall::Kind::sample) {
+    result.value = device.read(Instant::now());
+  } else if (call.lever == Lever::cap) {
+    result.value = writes ? device.write_cap(call.watts, call.wake) : device.read_cap(call.wake);
+  } else {
+    result.value = writes ? device.write_clock(call.clock, call.wake) : device.read_clock(call.wake);
+  }
+  result.finished = Instant::now();
   return result;
 }
 

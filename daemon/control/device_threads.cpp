@@ -72,7 +72,7 @@ void DeviceThreads::read_power_until(std::size_t card, Duration uptime) {
 
 void DeviceThreads::call(std::size_t card, const DeviceCall& call) {
   const Thread& thread = threads_.at(card);
-  const bool routine = call.kind == DeviceCall::Kind::read;
+  const bool routine = call.kind == DeviceCall::Kind::sample;
   if (routine) mailbox_->expect_routine();
   // `this` is used only by the control thread, which runs the mailbox's tasks for no longer than this object lives.
   thread.worker->post([this, card, call, routine, mailbox = mailbox_, opened = thread.opened] {

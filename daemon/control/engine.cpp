@@ -1,14 +1,15 @@
 #include "daemon/control/engine.hpp"
 
+#include "daemon/control/moved_cards.hpp"
 #include "protocol/wording/caps.hpp"
 #include "protocol/wording/policies.hpp"
 
 namespace gpuwatt {
 namespace {
 
-constexpr Duration kMinClockStep = 5s;
-constexpr Duration kUnhealthyClockStep = 1min;
-constexpr Duration kClockProblemSpan = 1min;
+constexpr Duration kMinTimeStep = 5s;
+constexpr Duration kUnhealthyTimeStep = 1min;
+constexpr Duration kTimeProblemSpan = 1min;
 
 }  // namespace
 
@@ -26,6 +27,19 @@ void Engine::take_scans(const std::map<std::string, ScanResult>& by_collector, I
     for (const DetectedGpu& found : scan.gpus) seen.emplace_back(&collector, &found);
   }
   std::stable_sort(seen.begin(), seen.end(), [](auto& a, auto& b) { return a.second->gpu->id < b.second->gpu->id; });
+  std::vector<const Gpu*> present;
+  for (const auto& [collector, found] : seen) {
+    if (present.empty() || present.back()->id != found->gpu->id) present.push_back(found->gpu.get());
+  }
+  for (std::size_t index = 0; index < cards_.size(); ++index) {
+    const Gpu& gpu = cards_[index].gpu();
+    if (owners_[index].binding && !by_collector.contains(owners_[index].collector) &&
+        std::ranges::count(present, gpu.id, &Gpu::id) == 0)
+      present.push_back(&gpu);
+  }
+  std::erase_if(present, [](const Gpu* gpu) { return gpu->simulated || gpu->model.empty(); });
+  follow_moves(present, now);
+
   std::vector<bool> listed(cards_.size() + seen.size());
   for (const auto& [collector, found] : seen) {
     if (const auto index = add_or_update(*collector, *found, now)) listed[*index] = true;
@@ -39,6 +53,17 @@ void Engine::take_scans(const std::map<std::string, ScanResult>& by_collector, I
   }
 }
 
+void Engine::follow_moves(std::span<const Gpu* const> present, Instant now) {
+  auto [moves, doubts] = follow_cards(present, intents_);
+  doubts_ = std::move(doubts);
+  if (moves.empty()) return;
+  recorder_->move(moves);
+  for (const GpuMove& move : moves) {
+    const Gpu& gpu = **std::ranges::find(present, move.to, &Gpu::id);
+    announce(now, EventType::gpu_moved, gpu.id, why::card_moved(gpu.name, move.from));
+  }
+}
+
 std::optional<std::size_t> Engine::add_or_update(const std::string& collector, const DetectedGpu& found, Instant now) {
   const Gpu& gpu = *found.gpu;
   const auto same_id = [&](const CardController& card) { return card.gpu().id == gpu.id; };
@@ -47,7 +72,7 @@ std::optional<std::size_t> Engine::add_or_update(const std::string& collector, c
     cards_.emplace_back(found.gpu, settings_, intents_, *recorder_);
     owners_.push_back({collector});
     plan_.decisions.emplace_back();
-    if (last_step_) announce(now, EventType::gpu_found, gpu.id, fmt::format("{} is GPU {}", gpu.name, index));
+    if (last_step_) announce(now, EventType::gpu_found, gpu.id, why::card_found(gpu.name, index));
   }
   CardController& card = cards_[index];
   Owner& owner = owners_[index];
@@ -57,8 +82,10 @@ std::optional<std::size_t> Engine::add_or_update(const std::string& collector, c
     owner = {collector};
   }
   if (card.key() != key_of(gpu)) {  // Another model is in the slot, and inherits nothing.
-    intents_.set_lease(card.key(), std::nullopt);
-    card.request = std::exchange(card, CardController(found.gpu, settings_, intents_, *recorder_)).request;
+    intents_.end_leases_by_hand(card.key());
+    const auto reservation =
+        std::exchange(card, CardController(found.gpu, settings_, intents_, *recorder_)).reservation();
+    if (reservation) card.reserve(*reservation);
     owner.binding.reset();
   }
   card.update(found, now);
@@ -74,74 +101,84 @@ void Engine::start_call(std::size_t index, const DeviceCall& call, Instant now) 
   devices_->call(index, call);
 }
 
-void Engine::start_reads(Instant now) {
+void Engine::start_samples(Instant now, bool only_measured) {
   for (std::size_t index = 0; index < cards_.size(); ++index) {
-    CardController& card = cards_[index];
-    card.read_due = card.call() && card.call()->kind != DeviceCall::Kind::read;
-    if (owners_[index].binding && !card.call()) start_call(index, {}, now);
+    if (only_measured && !decision(index).measuring) continue;
+    if (cards_[index].sample_now() && owners_[index].binding) start_call(index, {}, now);
   }
 }
 
 void Engine::step(Instant now) {
-  follow_clock(now);
+  follow_wall_time(now);
   end_expired_policies(now);
   for (CardController& card : cards_) {
     end_expired(card.key(), now);
     card.check_timeout(now);
   }
-  const Facts current = facts(now);
+  const Facts current = facts(intents_, {}, now);
   plan_ = decide(intents_.policies(), current, memory_);
+  for (Curve& curve : plan_.learned) settings_.learn(std::move(curve));
   guard_.take_plan(plan_, current);
   announce_reachability(now);
   for (std::size_t index = 0; index < cards_.size(); ++index) {
-    enforce(index, now);
-    if (cards_[index].limits_clock()) enforce_clock(index, now);
+    set_targets(index, now);
+    if (const auto call = next_call(index, now)) start_call(index, *call, now);
   }
 }
 
-void Engine::enforce(std::size_t index, Instant now) {
+void Engine::set_targets(std::size_t index, Instant now) {
   CardController& card = cards_[index];
   Decision& decision = plan_.decisions[index];
   if (decision.restoring && card.reachable() && card.cap().is_at(*decision.target_watts)) {
     intents_.amend(card.key(), [](SavedCard& saved) { saved.cap.original.reset(); });
     decision = {};
   }
-  card.set_target(decision, now);
-  if (card.call()) return;
-  if (owners_[index].binding && std::exchange(card.read_due, false)) return start_call(index, {}, now);
-  if (card.request && card.request->must_read_cap && card.reachable())
-    return start_call(index, {DeviceCall::Kind::read_cap, Wake::yes}, now);
+  card.set_cap_target(decision, now);
+  if (!card.limits_clock()) return;
+  card.set_clock_goal(shutting_down_ ? Decision() : decision,
+                      shutting_down_ ? Intents() : intents_.saved(card.key()).clock, now);
+  intents_.amend(card.key(), [&](SavedCard& saved) { saved.clock_claim = card.clock().claim(); });
+}
 
-  const auto watts = card.cap_target(decision);
-  if (!card.write_due(card.cap(), now) || !card.range() || !guard_.admit(index, card.key(), *watts)) return;
+std::optional<DeviceCall> Engine::next_call(std::size_t index, Instant now) {
+  CardController& card = cards_[index];
+  if (card.busy()) return std::nullopt;
+  if (owners_[index].binding && card.take_postponed_sample()) return DeviceCall();
+  if (!card.reachable()) return std::nullopt;
+  const auto& reservation = card.reservation();
+  for (const Lever lever : kLevers) {
+    if (lever == Lever::clock && !card.limits_clock()) continue;
+    // A clock limit is lifted at a stop even if that wakes the card.
+    const bool lifting = shutting_down_ && lever == Lever::clock && card.clock().busy();
+    const bool unread = card.setpoint(lever).state() == Setpoint::State::awaiting_read_back;
+    if ((reservation && reservation->wants_read(lever)) || (lifting && unread))
+      return DeviceCall{DeviceCall::Kind::read, lever, Wake::yes};
+    if (!lifting && !card.write_due(lever, now)) continue;
+    if (auto write = prepare_write(index, lever, now)) {
+      if (lifting || (reservation && reservation->in_effect())) write->wake = Wake::yes;
+      return write;
+    }
+  }
+  return std::nullopt;
+}
+
+// The way back is saved before a write, so that it outlives a crash.
+std::optional<DeviceCall> Engine::prepare_write(std::size_t index, Lever lever, Instant now) {
+  const CardController& card = cards_[index];
+  DeviceCall write{DeviceCall::Kind::write, lever};
+  if (lever == Lever::clock) {
+    write.clock = card.clock().next_write();
+    // A limit that no later run could recognise as its own would stay on the card until the next boot.
+    const auto& claim = intents_.durable(card.key()).clock_claim;
+    const bool saved = claim && claim->found_mhz == write.clock.found_mhz && claim->mhz == write.clock.mhz;
+    return saved || write.clock.releases() ? std::optional(write) : std::nullopt;
+  }
+  write.watts = *card.cap().target();
+  if (!card.range() || !guard_.admit(index, card.key(), write.watts)) return std::nullopt;
   intents_.amend(card.key(), [&](SavedCard& saved) {
     if (!saved.cap.original) saved.cap.original = card.cap_to_restore();
   });
-  if (intents_.saves_shortly(card.key(), now)) return;  // The way back should outlive a crash.
-  start_call(index, {DeviceCall::Kind::write_cap, card.request && card.request->saved ? Wake::yes : Wake::no, *watts},
-             now);
-}
-
-// It comes after the cap, since on older drivers a cap's write can drop the clock's.
-void Engine::enforce_clock(std::size_t index, Instant now) {
-  CardController& card = cards_[index];
-  const ClockController& clock = card.clock();
-  card.set_clock_goal(shutting_down_ ? Decision() : decision(index),
-                      shutting_down_ ? Intents() : intents_.saved(card.key()).clock, now);
-  intents_.amend(card.key(), [&](SavedCard& saved) { saved.clock_claim = clock.claim(); });
-  if (card.call() || !card.reachable()) return;
-  const bool unread = clock.setpoint().state() == Reconciler::State::awaiting_read_back;
-  if ((card.request && card.request->must_read_clock) || (shutting_down_ && unread && clock.busy()))
-    return start_call(index, {DeviceCall::Kind::read_clock, Wake::yes}, now);
-
-  const bool asked = shutting_down_ || (card.request && card.request->saved);
-  const bool due = shutting_down_ ? clock.setpoint().needs_write() : card.write_due(clock.setpoint(), now);
-  if (!due || (!asked && clock.resting(now))) return;
-  const ClockWrite write = clock.next_write();
-  // A limit that no later run could recognise as its own would stay on the card until the next boot.
-  const auto durable = intents_.durable(card.key()).clock_claim;
-  if (!write.releases() && !(durable && durable->found_mhz == write.found_mhz && durable->mhz == write.mhz)) return;
-  start_call(index, {DeviceCall::Kind::write_clock, asked ? Wake::yes : Wake::no, 0, write}, now);
+  return intents_.saves_shortly(card.key(), now) ? std::nullopt : std::optional(write);
 }
 
 void Engine::begin_shutdown() {
@@ -157,29 +194,29 @@ bool Engine::ready_to_stop(Instant now) const {
 }
 
 // "For two hours" is a span of time, so deadlines move with a clock that is set.
-void Engine::follow_clock(Instant now) {
+void Engine::follow_wall_time(Instant now) {
   const Instant before = std::exchange(last_step_, now).value_or(now);
-  if (clock_problem_ && now.uptime > clock_problem_->first) clock_problem_.reset();
+  if (time_problem_ && now.uptime > time_problem_->first) time_problem_.reset();
   const Duration jump = (now.wall - before.wall) - (now.uptime - before.uptime);
   const Duration size = std::chrono::abs(jump);
-  if (size < kMinClockStep) return;
+  if (size < kMinTimeStep) return;
   intents_.shift_deadlines(jump);
-  const auto message =
-      fmt::format("the clock was set {} by {}: schedules follow it, and temporary caps keep their length",
-                  jump > 0s ? "forward" : "back", format_duration(std::chrono::round<std::chrono::seconds>(size)));
-  announce(now, EventType::clock_step, "", message);
-  if (size >= kUnhealthyClockStep)
-    clock_problem_.emplace(now.uptime + kClockProblemSpan, Problem{ProblemCode::clock_step, message});
+  const Reason reason = why::time_was_set(jump > 0s ? "forward" : "back",
+                                          format_duration(std::chrono::round<std::chrono::seconds>(size)));
+  announce(now, EventType::clock_step, "", reason);
+  if (size >= kUnhealthyTimeStep)
+    time_problem_.emplace(now.uptime + kTimeProblemSpan, Problem{ProblemCode::clock_step, reason});
 }
 
 void Engine::end_expired(const CardKey& card, Instant now) {
-  if (const auto lease = intents_.lease(card); lease && lease->cap.expires <= now.wall) {
-    intents_.set_lease(card, std::nullopt);
-    announce(now, EventType::lease_lapsed, card.first, why::lease_lapsed(lease->holder).about(card.first));
+  for (const Lease& lease : std::vector(intents_.leases(card))) {
+    if (lease.cap.expires > now.wall) continue;
+    intents_.drop_lease(card, lease.id);
+    announce(now, EventType::lease_lapsed, card.first, why::lease_lapsed(lease.holder).about(card.first));
   }
   if (const auto timed = intents_.saved(card).cap.temporary; timed && timed->expires <= now.wall) {
     intents_.amend(card, [](SavedCard& saved) { saved.cap.temporary.reset(); });
-    announce(now, EventType::cap_expired, card.first, fmt::format("the temporary cap of {} W has ended", timed->value));
+    announce(now, EventType::cap_expired, card.first, why::cap_expired(timed->value));
   }
   if (const auto timed = intents_.saved(card).clock.temporary; timed && timed->expires <= now.wall)
     intents_.amend(card, [](SavedCard& saved) { saved.clock.temporary.reset(); });
@@ -190,8 +227,9 @@ void Engine::end_expired_policies(Instant now) {
   for (auto next = saved.begin(); next != saved.end();) {
     const auto& [name, policy] = *next++;
     if (!policy.expires || *policy.expires > now.wall) continue;
-    announce(now, EventType::policy_expired, "", why::policy_expired(name).about(name));
-    intents_.drop_policy(std::string(name));
+    const Policy* ended = intents_.find_policy(name);
+    announce(ended != nullptr ? *ended : Policy{name}, EventType::policy_expired, why::policy_expired(name), now);
+    intents_.amend([name = name](SavedState& state) { state.policies.erase(name); });
   }
 }
 
@@ -199,45 +237,55 @@ void Engine::announce_reachability(Instant now) {
   std::erase_if(unreachable_, [&](const std::string& name) { return intents_.find_policy(name) == nullptr; });
   if (!std::ranges::all_of(cards_, [](const CardController& card) { return card.health().known(); })) return;
   for (std::size_t index = 0; index < plan_.states.size(); ++index) {
-    const std::string& name = intents_.policies()[index].name;
+    const Policy& policy = intents_.policies()[index];
     const PolicyState& state = plan_.states[index];
-    const bool changed = state.reachable ? unreachable_.erase(name) > 0 : unreachable_.insert(name).second;
-    if (!changed) continue;
-    announce(
-        now, state.reachable ? EventType::policy_reachable : EventType::policy_unreachable, "",
-        fmt::format("policy {} is {}: {}", name, state.reachable ? "reachable again" : "unreachable", state.reason));
+    if (!state.reachable && unreachable_.insert(policy.name).second)
+      announce(policy, EventType::policy_unreachable, why::policy_unreachable(policy.name, state.reason), now);
+    // Whoever switches it off needs no all-clear.
+    if (!state.reachable || unreachable_.erase(policy.name) == 0 || !policy.spec.enabled) continue;
+    const auto& wording = state.state == PolicyPhase::waiting ? why::policy_stands_down : why::policy_reachable;
+    announce(policy, EventType::policy_reachable, wording(policy.name, state.reason), now);
   }
 }
 
-Facts Engine::facts(Instant now) const {
-  Facts all{.now = now, .zone = settings_.zone, .price_per_kwh = settings_.price_at(now.wall)};
+Facts Engine::facts(const IntentStore& intents, std::span<const std::size_t> woken, Instant now) const {
+  Facts all{
+      .now = now, .zone = settings_.zone, .price_per_kwh = settings_.price_at(now.wall), .curves = settings_.curves()};
   all.cards.reserve(cards_.size());
-  for (const CardController& card : cards_) all.cards.push_back(card.facts(intents_));
+  for (const CardController& card : cards_) all.cards.push_back(card.facts(intents));
   guard_.complete(all);
+  for (const std::size_t index : woken) {
+    if (all.cards[index].state == GpuState::asleep) all.cards[index].state = GpuState::idle;
+  }
   return all;
 }
 
-Snapshot Engine::snapshot(Instant now) const {
-  Snapshot snapshot{.problems = intents_.problems(now)};
+Snapshot Engine::preview(const IntentStore& intents, std::span<const std::size_t> woken, Instant now) const {
+  PolicyMemory memory = memory_;
+  return snapshot_of(intents, decide(intents.policies(), facts(intents, woken, now), memory), now);
+}
+
+Snapshot Engine::snapshot_of(const IntentStore& intents, const Plan& plan, Instant now) const {
+  Snapshot snapshot{.problems = intents.problems(now)};
   snapshot.gpus.reserve(cards_.size());
   for (std::size_t index = 0; index < cards_.size(); ++index) {
-    const CardController& card = cards_[index];
-    snapshot.gpus.emplace_back(card.view(intents_, decision(index), now)).index = index;
-    if (card.health().known() && card.state() == GpuState::unresponsive)
-      snapshot.problems.push_back({ProblemCode::gpu_unresponsive, card.gpu().id + ": " + card.health().trouble()});
-    if (card.reachable() && card.heat().overheating())
-      snapshot.problems.push_back({ProblemCode::gpu_overheating, card.gpu().id + " " + card.heat().description()});
-    if (!card.cap().error().empty())
-      snapshot.problems.push_back({ProblemCode::cap_failing, card.gpu().id + ": " + card.cap().error()});
-    if (const auto trouble = card.clock().trouble(); !trouble.empty())
-      snapshot.problems.push_back({ProblemCode::clock_limit_stopped, card.gpu().id + ": " + trouble});
+    snapshot.gpus.emplace_back(cards_[index].view(intents, plan.decisions[index], now)).index = index;
+    cards_[index].add_problems(snapshot.problems);
   }
-  for (std::size_t index = 0; index < plan_.states.size(); ++index) {
-    snapshot.policies.push_back(intents_.policies()[index].reply(plan_.states[index]));
-  }
+  for (std::size_t index = 0; index < plan.states.size(); ++index)
+    snapshot.policies.push_back(intents.policies()[index].reply(plan.states[index]));
+  std::ranges::copy(doubts_, std::back_inserter(snapshot.problems));
   for (const auto& [name, note] : notes_) snapshot.collectors.push_back({name, note});
-  if (clock_problem_) snapshot.problems.push_back(clock_problem_->second);
+  if (time_problem_) snapshot.problems.push_back(time_problem_->second);
   return snapshot;
+}
+
+void Engine::announce(const Policy& policy, EventType type, Reason reason, Instant now, std::string actor) {
+  Event event = make_event(now, type, "", std::move(reason).about(policy.name), std::move(actor));
+  for (const CardController& card : cards_) {
+    if (policy.covers(card.gpu())) event.gpus.push_back(card.gpu().id);
+  }
+  recorder_->announce(std::move(event));
 }
 
 void Engine::announce(Instant now, EventType type, const std::string& gpu, Reason reason) {

@@ -1,23 +1,27 @@
 #include "daemon/control/intent_store.hpp"
 
+#include "common/text.hpp"
 #include "protocol/codec.hpp"
+#include "protocol/wording/caps.hpp"
 
 namespace gpuwatt {
 namespace {
 
 constexpr Duration kPromptSave = 1s;
 constexpr Duration kSaveTimeout = 5s;
+constexpr std::size_t kEndedLeasesKept = 64;
 
-SavedCard card_in(const SavedState& state, const CardKey& card) {
-  const auto found = state.cards.find(card);
-  return found == state.cards.end() ? SavedCard() : found->second;
+template <typename Key, typename Value>
+const Value& entry_or_empty(const std::map<Key, Value>& map, const Key& key) {
+  static const Value kEmpty;
+  const auto found = map.find(key);
+  return found == map.end() ? kEmpty : found->second;
 }
 
 }  // namespace
 
-// What is saved for the demo's card must never apply to a real one of its model.
 CardKey key_of(const Gpu& gpu) {
-  return {gpu.id, gpu.simulated ? "simulated " + gpu.model : std::string(gpu.model)};
+  return {gpu.id, std::string(gpu.simulated ? kSimulatedModel : "") + gpu.model};
 }
 
 IntentStore::IntentStore(SavedState state, StateStore& store)
@@ -25,31 +29,51 @@ IntentStore::IntentStore(SavedState state, StateStore& store)
   merge_policies();
 }
 
-SavedCard IntentStore::saved(const CardKey& card) const {
-  return card_in(state_, card);
+const SavedCard& IntentStore::saved(const CardKey& card) const {
+  return entry_or_empty(state_.cards, card);
 }
 
-SavedCard IntentStore::durable(const CardKey& card) const {
-  return card_in(durable_, card);
+const SavedCard& IntentStore::durable(const CardKey& card) const {
+  return entry_or_empty(durable_.cards, card);
 }
 
-std::optional<Lease> IntentStore::lease(const CardKey& card) const {
-  const auto found = leases_.find(card);
-  return found == leases_.end() ? std::nullopt : found->second;
+const std::vector<Lease>& IntentStore::leases(const CardKey& card) const {
+  return entry_or_empty(leases_, card);
+}
+
+std::optional<Lease> IntentStore::lease(const CardKey& card, const std::string& id) const {
+  const auto found = std::ranges::find(leases(card), id, &Lease::id);
+  return found == leases(card).end() ? std::nullopt : std::optional(*found);
+}
+
+void IntentStore::set_lease(const CardKey& card, const Lease& lease) {
+  drop_lease(card, lease.id);
+  auto& held = leases_[card];
+  held.insert(std::ranges::upper_bound(held, lease.scope, {}, &Lease::scope), lease);
+}
+
+void IntentStore::drop_lease(const CardKey& card, const std::string& id) {
+  std::erase_if(leases_[card], [&](const Lease& lease) { return lease.id == id; });
+}
+
+void IntentStore::end_leases_by_hand(const CardKey& card) {
+  for (const Lease& lease : std::exchange(leases_[card], {})) {
+    auto& ended = state_.cards[card].ended_leases;
+    if (ended.size() >= kEndedLeasesKept) ended.erase(ended.begin());
+    ended.push_back(lease.id);
+  }
 }
 
 std::vector<Problem> IntentStore::problems(Instant now) const {
   auto problems = policy_problems_;
-  if (!state_.damage.empty()) problems.push_back({ProblemCode::state_damaged, state_.damage});
-  if (const auto stalled = stall(now)) problems.push_back({ProblemCode::state_stalled, stalled->message()});
+  if (!state_.damage.empty()) problems.push_back({ProblemCode::state_damaged, why::state_damaged(state_.damage)});
+  if (const auto stalled = stall(now)) problems.push_back({ProblemCode::state_stalled, stalled->reason});
   return problems;
 }
 
 std::optional<Error> IntentStore::stall(Instant now) const {
   if (!save_ || now.uptime - save_->began < kSaveTimeout) return std::nullopt;
-  return Error{Fault::storage,
-               "the disk does not answer a save of state.json: caps and policies stay in force, but "
-               "cannot be changed until it does"};
+  return Error{Fault::storage, why::state_stalled()};
 }
 
 Result<bool> IntentStore::start_commit(std::vector<Edit> edits, Instant now) {
@@ -103,14 +127,14 @@ void IntentStore::amend(const CardKey& card, const std::function<void(SavedCard&
   if (edited != saved(card)) state_.cards[card] = edited;
 }
 
-void IntentStore::drop_policy(const std::string& name) {
-  state_.policies.erase(name);
+void IntentStore::amend(const Edit& edit) {
+  edit(state_);
   merge_policies();
 }
 
 void IntentStore::shift_deadlines(Duration shift) {
   for (auto& [card, held] : leases_) {
-    if (held) held->cap.expires += shift;
+    for (Lease& lease : held) lease.cap.expires += shift;
   }
   for (auto& [card, entry] : state_.cards) {
     for (Intents* intents : {&entry.cap, &entry.clock}) {
@@ -130,18 +154,33 @@ const Policy* IntentStore::find_policy(const std::string& name) const {
 
 void IntentStore::set_file_policies(std::vector<Policy> policies) {
   file_policies_ = std::move(policies);
+  // Once its owner has rewritten a policy's list, the ids mean what they say.
+  for (const Policy& policy : file_policies_) {
+    const auto moved = state_.moved_cards.find(policy.name);
+    if (moved == state_.moved_cards.end()) continue;
+    const auto ids = policy.spec.gpus.ids.value_or(std::vector<std::string>());
+    const auto listed = [&](const auto& move) { return std::ranges::count(ids, move.first, to_lower) > 0; };
+    if (!std::ranges::all_of(moved->second, listed)) state_.moved_cards.erase(moved);
+  }
   merge_policies();
 }
 
 void IntentStore::merge_policies() {
   policies_ = file_policies_;
+  for (Policy& policy : policies_) {
+    if (!policy.spec.gpus.ids) continue;
+    const auto& moved = entry_or_empty(state_.moved_cards, policy.name);
+    for (std::string& id : *policy.spec.gpus.ids) {
+      if (const auto found = moved.find(to_lower(id)); found != moved.end()) id = found->second;
+    }
+  }
   policy_problems_.clear();
   for (const auto& [name, entry] : state_.policies) {
     if (find_policy(name) != nullptr) continue;
     auto policy = parse_policy(name, Json::parse(entry.json));
     if (!policy) {
-      policy_problems_.push_back({ProblemCode::policy_unusable,
-                                  fmt::format("saved policy {} is not in force: {}", name, policy.error().message)});
+      policy_problems_.push_back(
+          {ProblemCode::policy_unusable, why::policy_unusable(name, policy.error().message).about(name)});
       continue;
     }
     policy->models = entry.models;

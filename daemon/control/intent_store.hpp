@@ -15,9 +15,12 @@ class StateStore {
   virtual void start_save(const SavedState& state) = 0;
 };
 
+/// Before the model of the demo's card, so that what is saved for it never applies to a real one.
+inline constexpr std::string_view kSimulatedModel = "simulated ";
+
 CardKey key_of(const Gpu& gpu);
 
-/// All that people asked for: each card's intents and lease, and the policies. All but the leases is saved,
+/// All that people asked for: each card's intents and leases, and the policies. All but the leases is saved,
 /// one save at a time, and nothing here waits for it.
 class IntentStore {
  public:
@@ -26,12 +29,16 @@ class IntentStore {
   IntentStore(SavedState state, StateStore& store);
 
   const SavedState& state() const { return state_; }
-  SavedCard saved(const CardKey& card) const;
+  const SavedCard& saved(const CardKey& card) const;
   /// As it is on the disk.
-  SavedCard durable(const CardKey& card) const;
-  std::optional<Lease> lease(const CardKey& card) const;
+  const SavedCard& durable(const CardKey& card) const;
+  /// From the outermost to the innermost, which has the card.
+  const std::vector<Lease>& leases(const CardKey& card) const;
+  std::optional<Lease> lease(const CardKey& card, const std::string& id) const;
   /// Those from the file and the saved ones, by name. One from the file hides a saved one of the same name.
   const std::vector<Policy>& policies() const { return policies_; }
+  /// As the configuration has them, whichever cards have moved since.
+  const std::vector<Policy>& file_policies() const { return file_policies_; }
   const Policy* find_policy(const std::string& name) const;
   /// A stalled save, a damaged file, and saved policies that cannot be read any more, as when a time zone has gone.
   std::vector<Problem> problems(Instant now) const;
@@ -42,8 +49,12 @@ class IntentStore {
   std::optional<Status> finish_commit(Instant now);
   /// For what the daemon must do regardless, like ending a temporary cap. It holds even if it cannot be saved yet.
   void amend(const CardKey& card, const std::function<void(SavedCard&)>& edit);
-  void drop_policy(const std::string& name);
-  void set_lease(const CardKey& card, std::optional<Lease> lease) { leases_[card] = std::move(lease); }
+  void amend(const Edit& edit);
+  /// Adds it, or replaces the one of its id.
+  void set_lease(const CardKey& card, const Lease& lease);
+  void drop_lease(const CardKey& card, const std::string& id);
+  /// Ends them for good: their holders are told not to take them again.
+  void end_leases_by_hand(const CardKey& card);
   void shift_deadlines(Duration shift);
   void set_file_policies(std::vector<Policy> policies);
 
@@ -78,7 +89,7 @@ class IntentStore {
   StateStore* store_;
   std::optional<Save> save_;
   std::optional<Commit> commit_;
-  std::map<CardKey, std::optional<Lease>> leases_;
+  std::map<CardKey, std::vector<Lease>> leases_;
   std::vector<Policy> file_policies_;
   std::vector<Policy> policies_;
   std::vector<Problem> policy_problems_;

@@ -14,6 +14,7 @@ class Recorder {
   virtual void record(const std::shared_ptr<const Gpu>& gpu, const SampleRecord& sample,
                       const work::CardWork& work) = 0;
   virtual void announce(Event event) = 0;
+  virtual void move(std::vector<GpuMove> moves) = 0;
 };
 
 inline Event make_event(Instant now, EventType type, std::string gpu, Reason reason, std::string actor = "daemon") {

@@ -24,27 +24,33 @@ class RequestQueue {
  private:
   enum class Phase { queued, reading, saving, writing, answering, done };
 
+  /// What a rollback puts back on a card.
+  struct Before {
+    SavedCard saved;
+    std::optional<Lease> lease;  ///< The one that the request renews.
+  };
   struct Entry {
     Request request;
     Reply reply;
     Phase phase = Phase::queued;
-    std::vector<std::size_t> cards;
-    std::map<std::size_t, std::pair<SavedCard, std::optional<Lease>>> before;  ///< For a rollback, by card.
-    Duration deadline{};
-    Answer answer;
-    std::function<void()> on_saved;
+    std::optional<Duration> deadline;        ///< Of its phase. Empty until the queue first steps.
+    std::map<std::size_t, Before> reserved;  ///< By card.
+    Change change;
   };
 
+  static void enter(Entry& entry, Phase phase, Instant now);
   std::vector<std::size_t> cards_of(const Request& request) const;
-  // Each returns whether the entry moved to another phase.
+  RequestContext context_of(const Entry& entry, Instant now) const;
+  /// Returns whether the entry moved to another phase.
   bool advance(Entry& entry, Instant now);
-  bool reserve(Entry& entry, Instant now);
-  bool save(Entry& entry, const RequestContext& context);
-  bool take_effect(Entry& entry, const Status& saved, Instant now);
-  bool finish(Entry& entry, const RequestContext& context);
+  // Each does what its phase is for, and enters another once that is done or overdue.
+  void reserve(Entry& entry, bool overdue, Instant now);
+  void save(Entry& entry, bool overdue, Instant now);
+  void take_effect(Entry& entry, const Status& saved, Instant now);
+  void await_writes(Entry& entry, bool overdue, Instant now);
   bool settled(std::size_t index) const;
-  void roll_back(const Entry& entry, std::size_t index, const RequestContext& context);
-  void release(Entry& entry);
+  void roll_back(const Entry& entry, std::size_t index, Instant now);
+  void release(Entry& entry, Instant now);
 
   Engine* engine_;
   std::list<Entry> entries_;

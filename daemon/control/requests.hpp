@@ -2,7 +2,9 @@
 
 // What people can ask of the daemon, and what it answers. Cards are given by index.
 
-#include "daemon/policy/policy.hpp"
+#include <memory>
+
+#include "daemon/control/snapshot.hpp"
 
 namespace gpuwatt {
 
@@ -48,7 +50,6 @@ struct Precondition {
 
 struct SetPolicy {
   Policy policy;  ///< If its `expires` and `for` are those of the one that it replaces, the deadline stays.
-  bool dry_run = false;
   Precondition precondition;
 };
 
@@ -60,19 +61,22 @@ struct RemovePolicy {
 struct Request {
   std::string actor;
   std::variant<SetCap, ResetCap, HoldLease, EndLease, SetClock, ResetClock, SetPolicy, RemovePolicy> change;
+  bool dry_run = false;
 };
 
 struct CardOutcome {
   std::size_t card = 0;
   bool waiting = false;  ///< Accepted, but not on the card yet.
   std::optional<Refusal> refusal;
+  std::optional<int> asked_watts;
 };
 
 struct Answer {
   std::optional<Refusal> refusal;  ///< Of the whole request: nothing was changed.
   std::vector<CardOutcome> cards;
-  std::optional<PolicyReply> dry_run;
-  bool precondition_failed = false;  ///< That is why it was refused.
+  std::shared_ptr<const Snapshot> preview;  ///< For a dry run, what would be.
+  std::string lease;                        ///< The id of the one that was taken or renewed.
+  bool precondition_failed = false;         ///< That is why it was refused.
 };
 
 }  // namespace gpuwatt

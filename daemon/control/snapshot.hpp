@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "daemon/control/reconciler.hpp"
+#include "daemon/control/setpoint.hpp"
 #include "daemon/policy/decide.hpp"
 #include "protocol/status.hpp"
 
@@ -14,12 +14,13 @@ struct GpuView {
   std::size_t index = 0;
   std::shared_ptr<const Gpu> gpu;
   GpuState state = GpuState::active;
-  std::string trouble;
+  Reason trouble;
   std::optional<WallTime> sampled;
   Sample sample;
   std::optional<double> energy_joules;
   std::vector<Process> processes;
-  std::optional<Lease> lease;
+  std::vector<Lease> leases;  ///< The last one has the card.
+  std::vector<std::string> ended_leases;
   WriteCounters cap_counters;
   PowerCap cap;
   WriteCounters clock_counters;

@@ -1,5 +1,7 @@
 #include "daemon/control/state_thread.hpp"
 
+#include "protocol/wording/caps.hpp"
+
 namespace gpuwatt {
 
 StateThread::StateThread(StateFile file, std::shared_ptr<Mailbox> mailbox)
@@ -8,7 +10,8 @@ StateThread::StateThread(StateFile file, std::shared_ptr<Mailbox> mailbox)
 SavedState StateThread::load(Recorder& recorder) {
   SavedState state = file_->load();
   problem_ = file_->problem();
-  if (file_->found_damaged()) recorder.announce(make_event(Instant::now(), EventType::state_damaged, "", state.damage));
+  if (file_->found_damaged())
+    recorder.announce(make_event(Instant::now(), EventType::state_damaged, "", why::state_damaged(state.damage)));
   return state;
 }
 

@@ -247,7 +247,7 @@ DatabaseStatus Committer::checkpoint() {
 
 /// Not when the file is opened, since a large one would keep the daemon from starting.
 DatabaseStatus Committer::shrink_pages_once() {
-  if (std::exchange(pages_checked_, true)) return {};
+  if (pages_checked_.exchange(true)) return {};
   const std::lock_guard reading(read_mutex_);
   return file_.shrink_pages();
 }

@@ -39,6 +39,7 @@ struct SampleRecord {
   std::optional<int> clock_target_watts;  ///< A target under the lowest cap.
   std::optional<Saving> saving;           ///< Empty unless a curve is known for the program that worked.
   bool rested = false;                    ///< Whether the card was left to sleep since its previous sample.
+  std::optional<int> own_watts;           ///< The cap that the card would have without gpuwatt. It is not stored.
 };
 
 /// The card of this model under one id has another from now on.
@@ -134,7 +135,6 @@ struct StoredReport {
   WallTime time;
   std::string json;
 };
-using Report = StoredReport;
 
 /// Each change of the standing prices, by the time at which it was made. The history keeps its JSON as it was given.
 using RateLog = std::map<WallTime, std::string>;

@@ -136,7 +136,7 @@ void Draft::impose(const ActivePolicy& active, std::size_t card, int watts, cons
 void Draft::report_unreachable(const ActivePolicy& active, std::size_t card, const Reason& cause) {
   active.state.reachable = false;
   active.state.reason = cause;
-  plan.decisions[card].warning = why::card_policy_unreachable(active.policy.name, cause);
+  plan.decisions[card].warning = why::policy_unreachable(active.policy.name, cause);
 }
 
 bool Draft::is_lifted(const ActivePolicy& active, std::size_t card) const {
@@ -170,7 +170,8 @@ Plan decide(std::span<const Policy> policies, const Facts& facts, PolicyMemory& 
     complete_status(policies[index], met[index], facts, plan.states[index]);
   for (std::size_t card = 0; card < facts.cards.size(); ++card) {
     Decision& decision = plan.decisions[card];
-    if (decision.target_watts || !facts.cards[card].adjustable() || !facts.cards[card].intents.original) continue;
+    decision.original_watts = facts.cards[card].intents.original;
+    if (decision.target_watts || !facts.cards[card].adjustable() || !decision.original_watts) continue;
     decision.target_watts = draft.wanted_watts(card);
     decision.restoring = true;
     decision.reason = why::own_cap_restored();

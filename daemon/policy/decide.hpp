@@ -24,6 +24,7 @@ struct Lease {
   Duration ttl{};
   TimedValue cap;
   bool measuring = false;  ///< Its holder compares caps.
+  std::string scope;       ///< As in LeaseRequest.
 };
 
 struct CardFacts {
@@ -71,7 +72,8 @@ struct Decision {
   bool restoring = false;  ///< Nothing applies any more: once at the target, the card is unmanaged.
   bool fitted = false;     ///< What was asked for lies outside the card's range.
   std::vector<CapLimit> limits;
-  bool measuring = false;  ///< A policy measures the card, and wants it read often.
+  std::optional<int> original_watts;  ///< The cap that the card had before gpuwatt first wrote to it.
+  bool measuring = false;             ///< A policy measures the card, and wants it read often.
 };
 
 struct Plan {

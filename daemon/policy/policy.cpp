@@ -34,7 +34,7 @@ std::optional<FieldError> read_watts_alone(const Json& object, PolicySpec& spec)
   Fields fields(object, {"type", "watts"});
   fields.require({"watts"});
   const auto* watts = spec.watts ? std::get_if<std::int64_t>(&*spec.watts) : nullptr;
-  if (watts != nullptr && !unit_mistake(*watts).empty()) fields.fail("watts", unit_mistake(*watts));
+  if (watts != nullptr && !unit_mistake(*watts).empty()) fields.fail("watts", unit_mistake(*watts).sentence());
   return fields.error();
 }
 

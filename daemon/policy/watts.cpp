@@ -1,15 +1,14 @@
 #include "daemon/policy/watts.hpp"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "common/units.hpp"
+#include "protocol/wording/caps.hpp"
 
 namespace gpuwatt {
 
-Refusal cannot_be_capped(const Gpu& gpu, const Reason& why) {
-  return {{Fault::not_supported, fmt::format("{} ({}) cannot be capped: {}", gpu.name, gpu.id, why)}};
+Refusal cannot_be_capped(const Gpu& gpu, const Reason& cause) {
+  return {{Fault::not_supported, why::cannot_be_capped(gpu.name, gpu.id, cause)}};
 }
 
 std::optional<Range> range_of(const CapReading& reading, int floor_percent, bool clock_goes_lower) {
@@ -34,12 +33,11 @@ std::optional<std::int64_t> resolve(const WattsSpec& spec, const Range& range) {
   return range.fit(*range.default_watts);  // Nothing makes the driver keep its default within its range.
 }
 
-std::string unit_mistake(std::int64_t watts) {
+Reason unit_mistake(std::int64_t watts) {
   constexpr std::int64_t kImplausibleWatts = 50'000;
   if (watts < kImplausibleWatts) return {};
   const bool micro = watts >= 5 * kMicrowattsPerWatt;
-  return fmt::format("{} looks like {}: give watts, such as {}", watts, micro ? "microwatts" : "milliwatts",
-                     watts / (micro ? kMicrowattsPerWatt : 1000));
+  return why::wrong_unit(watts, micro ? "microwatts" : "milliwatts", watts / (micro ? kMicrowattsPerWatt : 1000));
 }
 
 }  // namespace gpuwatt

@@ -34,7 +34,7 @@ struct Refusal {
   std::optional<int> max_watts;
 };
 
-Refusal cannot_be_capped(const Gpu& gpu, const Reason& why);
+Refusal cannot_be_capped(const Gpu& gpu, const Reason& cause);
 
 /// Empty if the reading gives no upper bound. `floor_percent` is of the default cap.
 std::optional<Range> range_of(const CapReading& reading, int floor_percent, bool clock_goes_lower = false);
@@ -42,7 +42,7 @@ std::optional<Range> range_of(const CapReading& reading, int floor_percent, bool
 /// Empty for "default" on a card that names none.
 std::optional<std::int64_t> resolve(const WattsSpec& spec, const Range& range);
 
-/// For a number too large to be watts, a sentence that says which unit it probably is; otherwise empty.
-std::string unit_mistake(std::int64_t watts);
+/// For a number too large to be watts, says which unit it probably is; otherwise empty.
+Reason unit_mistake(std::int64_t watts);
 
 }  // namespace gpuwatt

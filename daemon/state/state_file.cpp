@@ -3,119 +3,126 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include <nlohmann/json.hpp>
-
 #include "common/files.hpp"
-#include "common/json_fields.hpp"
 #include "daemon/state/reserve.hpp"
-#include "protocol/codec.hpp"
+#include "protocol/parse.hpp"
+#include "protocol/wording/caps.hpp"
 
 namespace gpuwatt {
 namespace {
 
-constexpr int kStateFormat = 2;  // It only adds keys to format 1.
-constexpr int kMaxSavedValue = 50'000;
+constexpr int kStateFormat = 3;  // Each format only adds keys to the one before.
+constexpr double kMaxSavedValue = 50'000;
+constexpr double kMaxDamageBytes = 1e6;
 
-Json timed_to_json(const TimedValue& timed, const char* unit) {
-  return {{unit, timed.value}, {"expires", format_time(timed.expires)}, {"override_policies", timed.override_policies}};
-}
+/// In watts or in MHz.
+template <bool kWatts>
+struct TimedEntry : TimedValue {
+  static void fields(auto& self, auto& field) {
+    field(kWatts ? "watts" : "mhz", self.value);
+    GPUWATT_VISIT_FIELDS(expires, override_policies)
+  }
+  GPUWATT_RULES({kWatts ? "watts" : "mhz", 1, kMaxSavedValue, true}, {.key = "expires", .required = true})
+};
 
-std::optional<TimedValue> read_timed(Fields& card, const char* key, const char* unit) {
-  const Json* object = card.find(key);
-  if (object == nullptr) return std::nullopt;
-  Fields timed(*object, {unit, "expires", "override_policies"});
-  timed.require({unit, "expires"});
-  const TimedValue value{
-      static_cast<int>(timed.integer(unit, 1, kMaxSavedValue).value_or(0)),
-      timed.accept("expires", parse_time(timed.text("expires").value_or(""), {})).value_or(WallTime()),
-      timed.flag("override_policies").value_or(false), true};
-  if (timed.error()) card.fail(key, timed.error()->message);
-  return value;
-}
+struct CardEntry {
+  std::string gpu;
+  std::string model;
+  Omittable<int> manual_watts, original_watts, fallback_watts, asleep_watts, manual_mhz;
+  Omittable<TimedEntry<true>> temporary;
+  Omittable<TimedEntry<false>> temporary_clock;
+  Omittable<ClockClaim> clock_claim;
+  Omittable<std::vector<std::string>> ended_leases;
 
-std::optional<ClockClaim> read_clock_claim(Fields& card) {
-  const Json* object = card.find("clock_claim");
-  if (object == nullptr) return std::nullopt;
-  Fields claim(*object, {"found_mhz", "mhz", "previous_mhz"});
-  claim.require({"found_mhz", "mhz", "previous_mhz"});
-  const auto mhz = [&](const char* key) { return static_cast<int>(claim.integer(key, 1, kNoClockLimit).value_or(0)); };
-  const ClockClaim value{mhz("found_mhz"), mhz("mhz"), mhz("previous_mhz")};
-  if (claim.error()) card.fail("clock_claim", claim.error()->message);
-  return value;
-}
+  GPUWATT_FIELDS(gpu, model, manual_watts, original_watts, fallback_watts, asleep_watts, temporary, manual_mhz,
+                 temporary_clock, clock_claim, ended_leases)
+  GPUWATT_RULES({.key = "gpu", .required = true}, {.key = "model", .required = true},
+                {"manual_watts", 1, kMaxSavedValue}, {"original_watts", 1, kMaxSavedValue},
+                {"fallback_watts", 1, kMaxSavedValue}, {"asleep_watts", 1, kMaxSavedValue},
+                {"manual_mhz", 1, kMaxSavedValue})
+};
 
-Json card_to_json(const CardKey& key, const SavedCard& card) {
-  const Intents& cap = card.cap;
-  Json entry{{"gpu", key.first}, {"model", key.second}};
-  if (cap.manual) entry["manual_watts"] = *cap.manual;
-  if (cap.original) entry["original_watts"] = *cap.original;
-  if (card.fallback_watts) entry["fallback_watts"] = *card.fallback_watts;
-  if (card.asleep_watts) entry["asleep_watts"] = *card.asleep_watts;
-  if (cap.temporary) entry["temporary"] = timed_to_json(*cap.temporary, "watts");
-  if (card.clock.manual) entry["manual_mhz"] = *card.clock.manual;
-  if (card.clock.temporary) entry["temporary_clock"] = timed_to_json(*card.clock.temporary, "mhz");
-  if (card.clock_claim) entry["clock_claim"] = encode(*card.clock_claim);
-  return entry;
-}
+struct PolicyEntry {
+  Json policy;
+  std::map<std::string, std::string> models;
+  Omittable<WallTime> expires;
+
+  GPUWATT_FIELDS(policy, models, expires)
+  GPUWATT_RULES({.key = "policy", .required = true})
+};
+
+struct KnownCard {
+  std::string gpu;
+  std::string model;
+  OptionalText uuid;
+
+  GPUWATT_FIELDS(gpu, model, uuid)
+};
+
+struct StateDocument {
+  int format = kStateFormat;
+  std::string boot_id;
+  std::vector<CardEntry> caps;
+  std::map<std::string, PolicyEntry> policies;
+  std::vector<KnownCard> cards;
+  decltype(SavedState::moved_cards) moved_cards;
+  Omittable<std::string> damage;
+
+  GPUWATT_FIELDS(format, boot_id, caps, policies, cards, moved_cards, damage)
+  GPUWATT_RULES({"format", 1, {}, true}, {.key = "caps", .required = true}, {.key = "policies", .required = true},
+                {.key = "damage", .max = kMaxDamageBytes})
+};
 
 std::string state_to_text(const SavedState& state, const std::string& boot_id) {
-  Json document{{"format", kStateFormat}, {"boot_id", boot_id}, {"caps", Json::array()}, {"policies", Json::object()}};
+  StateDocument document{.boot_id = boot_id, .moved_cards = state.moved_cards};
   for (const auto& [key, card] : state.cards) {
-    if (card != SavedCard{}) document["caps"].push_back(card_to_json(key, card));
+    if (card == SavedCard()) continue;
+    CardEntry& entry = document.caps.emplace_back(CardEntry{key.first, key.second, card.cap.manual, card.cap.original,
+                                                            card.fallback_watts, card.asleep_watts, card.clock.manual});
+    if (card.cap.temporary) entry.temporary = TimedEntry<true>{*card.cap.temporary};
+    if (card.clock.temporary) entry.temporary_clock = TimedEntry<false>{*card.clock.temporary};
+    entry.clock_claim = card.clock_claim;
+    if (!card.ended_leases.empty()) entry.ended_leases = card.ended_leases;
   }
-  for (const auto& [name, policy] : state.policies) {
-    document["policies"][name] = {{"policy", Json::parse(policy.json)}, {"models", policy.models}};
-    if (policy.expires) document["policies"][name]["expires"] = format_time(*policy.expires);
-  }
-  if (!state.damage.empty()) document["damage"] = state.damage;
-  return dump_json(document, 2) + "\n";
+  for (const auto& [name, policy] : state.policies)
+    document.policies[name] = {Json::parse(policy.json), policy.models, policy.expires};
+  for (const auto& [key, uuid] : state.known_cards) document.cards.push_back({key.first, key.second, uuid});
+  if (!state.damage.empty()) document.damage = state.damage;
+  return dump_json(encode(document), 2) + "\n";
 }
 
-Status read_saved_card(const Json& entry, bool same_boot, SavedState& state) {
-  Fields fields(entry, {"gpu", "model", "manual_watts", "original_watts", "fallback_watts", "asleep_watts", "temporary",
-                        "manual_mhz", "temporary_clock", "clock_claim"});
-  fields.require({"gpu", "model"});
-  SavedCard& card = state.cards[{fields.text("gpu").value_or(""), fields.text("model").value_or("")}];
-  Intents& cap = card.cap;
-  cap.manual = fields.integer("manual_watts", 1, kMaxSavedValue);
-  card.fallback_watts = fields.integer("fallback_watts", 1, kMaxSavedValue);
-  if (same_boot) card.asleep_watts = fields.integer("asleep_watts", 1, kMaxSavedValue);
-  if (same_boot) cap.original = fields.integer("original_watts", 1, kMaxSavedValue);
-  cap.temporary = read_timed(fields, "temporary", "watts");
-  card.clock.manual = fields.integer("manual_mhz", 1, kMaxSavedValue);
-  card.clock.temporary = read_timed(fields, "temporary_clock", "mhz");
-  if (same_boot) card.clock_claim = read_clock_claim(fields);
-  if (fields.error()) return bad_input(fields.error()->message);
-  return {};
+SavedCard card_of(const CardEntry& entry, bool same_boot) {
+  const auto loaded = [](const auto& timed) -> std::optional<TimedValue> {
+    if (!timed) return std::nullopt;
+    return TimedValue{timed->value, timed->expires, timed->override_policies, true};
+  };
+  SavedCard card{.cap = {loaded(entry.temporary), entry.manual_watts},
+                 .clock = {loaded(entry.temporary_clock), entry.manual_mhz},
+                 .fallback_watts = entry.fallback_watts};
+  if (!same_boot) return card;
+  card.cap.original = entry.original_watts;
+  card.clock_claim = entry.clock_claim;
+  card.asleep_watts = entry.asleep_watts;
+  if (entry.ended_leases) card.ended_leases = *entry.ended_leases;
+  return card;
 }
 
 /// Fails with Fault::not_supported for a newer format, and Fault::bad_input for damage.
 Result<SavedState> state_from_text(std::string_view text, const std::string& boot_id) {
-  const auto document = parse_json(text);
-  if (!document) return document.error();
-  try {
-    const auto format = document->at("format").get<std::int64_t>();
-    if (format > kStateFormat) {
-      return Error{Fault::not_supported,
-                   fmt::format("its format is {}, from a newer gpuwatt; this one reads {}", format, kStateFormat)};
-    }
-    SavedState state;
-    for (const Json& entry : document->at("caps").get_ref<const Json::array_t&>()) {
-      const auto read = read_saved_card(entry, document->at("boot_id") == boot_id, state);
-      if (!read) return read.error();
-    }
-    for (const auto& [name, entry] : document->at("policies").get_ref<const Json::object_t&>()) {
-      SavedPolicy& policy = state.policies[name] = {dump_json(entry.at("policy")), entry.at("models"), {}, true};
-      if (!entry.contains("expires")) continue;
-      const auto expires = parse_time(entry.at("expires").get<std::string>(), {});
-      if (!expires) return expires.error();
-      policy.expires = *expires;
-    }
-    state.damage = document->value("damage", "");
-    return state;
-  } catch (const Json::exception& error) {
-    return bad_input(error.what());
+  const auto json = parse_json(text);
+  if (const int format = json ? decode<StateDocument>(*json).format : 0; format > kStateFormat) {
+    return Error{Fault::not_supported,
+                 fmt::format("its format is {}, from a newer gpuwatt; this one reads {}", format, kStateFormat)};
   }
+  const auto document = parse_strictly<StateDocument>(json);
+  if (!document) return document.error();
+  SavedState state{.moved_cards = document->moved_cards, .damage = document->damage.value_or("")};
+  for (const CardEntry& entry : document->caps)
+    state.cards[{entry.gpu, entry.model}] = card_of(entry, document->boot_id == boot_id);
+  for (const auto& [name, entry] : document->policies)
+    state.policies[name] = {dump_json(entry.policy), entry.models, entry.expires, true};
+  for (const KnownCard& card : document->cards) state.known_cards[{card.gpu, card.model}] = card.uuid;
+  return state;
 }
 
 }  // namespace
@@ -144,7 +151,7 @@ SavedState StateFile::load() {
   }
   untouchable_ = true;
   problem_ = {error.fault == Fault::not_supported ? ProblemCode::state_newer : ProblemCode::state_unreadable,
-              fmt::format("{} is left untouched and its caps are not in force: {}", path_, error.message())};
+              why::state_untouched(path_, error.reason)};
   spdlog::error("{}", problem_->reason.sentence());
   return {};
 }
@@ -154,14 +161,14 @@ bool StateFile::needs_saving() const {
 }
 
 Status StateFile::save(const SavedState& state) {
-  if (untouchable_) return Error{Fault::storage, problem_->reason.sentence()};
+  if (untouchable_) return Error{Fault::storage, problem_->reason};
   const Status written = write(state_to_text(state, boot_id_));
   if (!written && !problem_) spdlog::error("{}", written.error().message());
   if (written && problem_) spdlog::info("{} can be saved again", path_);
   problem_.reset();
   if (written) return {};
-  problem_ = {ProblemCode::state_unwritable, "caps and policies cannot be saved: " + written.error().message()};
-  return Error{Fault::storage, problem_->reason.sentence()};
+  problem_ = {ProblemCode::state_unwritable, why::state_unwritable(written.error().reason)};
+  return Error{Fault::storage, problem_->reason};
 }
 
 // A new file frees the old one's blocks, which may be half of the reserve. So it comes first only while that is whole.

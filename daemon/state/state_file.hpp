@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "protocol/clocks.hpp"
 #include "protocol/intents.hpp"
@@ -21,6 +22,8 @@ struct SavedCard {
   // For a card in a budget, the most that it may draw while it cannot be read:
   std::optional<int> fallback_watts;  ///< After a reset.
   std::optional<int> asleep_watts;    ///< In its present sleep. Holds for one boot.
+  /// The latest that a person ended, so that their holders do not take them again. Holds for one boot.
+  std::vector<std::string> ended_leases;
 
   bool operator==(const SavedCard&) const = default;
 };
@@ -37,6 +40,9 @@ struct SavedPolicy {
 struct SavedState {
   std::map<CardKey, SavedCard> cards;
   std::map<std::string, SavedPolicy> policies;  ///< By name.
+  std::map<CardKey, std::string> known_cards;   ///< Each card that has been seen, with its unique id if it has one.
+  /// For the configuration's policies, by name: where the cards that they list have moved to.
+  std::map<std::string, std::map<std::string, std::string>> moved_cards;
   std::string damage;  ///< How the file before this one was lost. It stays until a person sets something.
 
   bool operator==(const SavedState&) const = default;

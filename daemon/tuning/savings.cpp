@@ -11,7 +11,7 @@ constexpr double kLowestTableRatio = 0.25;
 constexpr double kMaxSpeedError = 0.025;
 constexpr double kUncappedRatio = 0.8;  // A card that draws less than this of its cap is not being slowed by it.
 constexpr double kMinMemoryFall = 0.4;  // Of the clock's, for a sensor that is seen to follow the speed.
-constexpr double kMemorySpread = 0.004;
+constexpr double kLeastMemorySpread = 0.004;
 
 /// The clock is a safe bound for choosing a cap, but it overstates the time that was lost. Memory activity is closer,
 /// where it has visibly fallen with the clock.
@@ -25,7 +25,7 @@ std::vector<Trial> likeliest_trials(const Curve& curve) {
   if (memory_fall <= kMinMemoryFall * clock_fall || memory_fall > clock_fall) return trials;
   for (std::size_t index = 0; index < trials.size(); ++index) {
     trials[index].throughput = *curve.points[index].memory_busy_percent;
-    trials[index].spread = std::max(trials[index].spread, kMemorySpread);
+    trials[index].spread = std::max(trials[index].spread, kLeastMemorySpread);
   }
   return trials;
 }
@@ -68,7 +68,8 @@ std::optional<SavingRates> SavingsEstimator::rates(int cap_watts, int own_watts,
   return SavingRates{own_power_watts * ratio / power_watts - 1, (1 - ratio) / power_watts};
 }
 
-const SavingsEstimator* SavingsMeter::estimator_for(const CurveSet& curves, const Gpu& gpu, const std::string& program) {
+const SavingsEstimator* SavingsMeter::estimator_for(const CurveSet& curves, const Gpu& gpu,
+                                                    const std::string& program) {
   const Curve* curve = curves.find(gpu, program);
   if (curve == nullptr) return nullptr;
   if (by_curve_.size() > kMaxCurves) by_curve_.clear();

@@ -49,8 +49,8 @@ GPUWATT_WORDING(no_room_to_sort, "the groups could not be sorted ({cause}): free
                 "the groups could not be sorted: shorten the range");
 
 // A change of prices is confirmed in the daemon's zone, in which its dates were read.
-GPUWATT_WORDING(at_all_times, "at all times, past and coming");
-GPUWATT_WORDING(until_time, "until {to:public} ({zone:public})");
+GPUWATT_WORDING(at_all_times_ever, "at all times, past and coming");
+GPUWATT_WORDING(before_time, "until {to:public} ({zone:public})");
 GPUWATT_WORDING(from_time_on, "from {from:public} on ({zone:public})");
 GPUWATT_WORDING(between_times, "from {from:public} to {to:public} ({zone:public})");
 GPUWATT_WORDING(rate_set, "the standing rate is {per_kwh} a kWh {when}");

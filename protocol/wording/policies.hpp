@@ -7,6 +7,19 @@
 namespace gpuwatt::why {
 
 GPUWATT_WORDING(policy_expired, "policy {policy:public} has ended, and is removed");
+GPUWATT_WORDING(policy_set, "policy {policy:public} is set: {terms}");
+GPUWATT_WORDING(policy_removed, "policy {policy:public} is removed");
+GPUWATT_WORDING(policy_unreachable, "policy {policy:public} is unreachable: {cause}");
+GPUWATT_WORDING(policy_reachable, "policy {policy:public} is reachable again: {cause}");
+GPUWATT_WORDING(policy_stands_down, "policy {policy:public} could not be met, and does not apply now: {cause}");
+GPUWATT_WORDING(policy_unusable, "saved policy {policy:public} is not in force: {cause}");
+GPUWATT_WORDING(policy_from_file,
+                "policy {policy:public} comes from the configuration file: edit it there, and reload the daemon");
+GPUWATT_WORDING(policy_exists, "policy {policy:public} exists already: choose another name, or edit that one");
+GPUWATT_WORDING(policy_changed, "policy {policy:public} has changed since it was read: read it again");
+GPUWATT_WORDING(policy_gone, "policy {policy:public} does not exist any more");
+GPUWATT_WORDING(no_such_policy, "there is no policy {policy:public}: `gpuwatt policy` lists them");
+GPUWATT_WORDING(too_many_policies, "there are {policies} policies already: remove one first");
 GPUWATT_WORDING(budget_exceeded, "the cards of policy {policy:public} may draw more than its {watts} W");
 
 // Why a card has its cap.
@@ -20,7 +33,6 @@ GPUWATT_WORDING(cap_waits_for_lease, "the cap that was set by hand waits for the
 GPUWATT_WORDING(cap_outside_range,
                 "the {watts} W that was asked for is outside the card's range, now {min_watts} to {max_watts} W");
 GPUWATT_WORDING(held_under_request, "policy {policy:public} holds the card at {watts} W, under what was asked for");
-GPUWATT_WORDING(card_policy_unreachable, "policy {policy:public} is unreachable: {cause}");
 
 // When a policy applies.
 GPUWATT_WORDING(all_of, "{parts}");

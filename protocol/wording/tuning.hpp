@@ -27,5 +27,7 @@ GPUWATT_WORDING(tuning_measuring, "measuring {program} at {watts} W, step {step}
 GPUWATT_WORDING(tuning_holding, "the lowest cap at which {program} is at most {percent} % slower",
                 "the lowest cap at which the program is at most {percent} % slower");
 GPUWATT_WORDING(tuning_holding_several, "the highest of the caps of the programs that work");
+GPUWATT_WORDING(no_such_curve, "there is no curve {id}");
+GPUWATT_WORDING(curves_unsaved, "what is learned of programs cannot be saved: {cause}");
 
 }  // namespace gpuwatt::why

@@ -9,6 +9,8 @@
 namespace gpuwatt::cli {
 namespace {
 
+constexpr auto kSensorNames = names_of(ThermalSensor());
+
 std::string describe_watts(const PolicySpec& policy) {
   if (!policy.watts) return "";
   const auto* name = std::get_if<NamedWatts>(&*policy.watts);
@@ -71,7 +73,7 @@ const std::vector<PolicySyntax>& policy_syntaxes() {
       {"thermal",
        {value_option("--temperature", "CELSIUS", "Hold a sensor at this temperature by moving the cap"),
         value_option("--sensor", "SENSOR", "With --temperature: the sensor, if not junction")
-            .one_of({kThermalSensorNames.begin(), kThermalSensorNames.end()})},
+            .one_of({kSensorNames.begin(), kSensorNames.end()})},
        read_thermal_policy,
        describe_thermal_policy},
       {"budget",

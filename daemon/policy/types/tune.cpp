@@ -24,7 +24,7 @@ const ActivePolicy* tuner_of(std::size_t card, std::span<const ActivePolicy> pol
   const ActivePolicy* found = nullptr;
   for (const ActivePolicy& active : policies) {
     if (!std::ranges::binary_search(active.cards, card)) continue;
-    if (found == nullptr || active.policy.spec.max_slowdown < found->policy.spec.max_slowdown) found = &active;
+    if (found == nullptr || *active.policy.spec.max_slowdown < *found->policy.spec.max_slowdown) found = &active;
   }
   return found;
 }

@@ -190,7 +190,7 @@ TEST_F(Sensors, ThatAllRefuseOnAnAwakeCardMeanAReset) {
     spy_.fail_firmware(error_number);
     const Reading reading = read();
     EXPECT_EQ(reading.state, GpuState::unresponsive);
-    EXPECT_TRUE(mentions(reading.trouble, "resetting"));
+    EXPECT_TRUE(mentions(reading.trouble.sentence(), "resetting"));
     EXPECT_EQ(device().write_cap(250, Wake::yes).error().fault, Fault::unavailable);
     spy_.fail_firmware(0);
     EXPECT_EQ(read().state, GpuState::active);

@@ -25,7 +25,6 @@ struct PowerReading {
   bool at_fixed_clock_limit = false;
   bool too_hot = false;  ///< The firmware slows the card.
   bool resting = false;  ///< The card is idle or asleep, and so was not read.
-  std::optional<double> memory_busy_percent;
 };
 
 using Quantity = std::optional<double> PowerReading::*;

@@ -63,6 +63,63 @@ TEST(Engine, AnEventKeepsWhatWasAskedAndCreditsOnlyWhoAsked) {
   EXPECT_EQ(world.events.back().actor, "daemon");
 }
 
+TEST(Engine, ACapThatAPolicyUncoversIsNotSaidToBeSetByHand) {
+  World world{kR9700};
+  world.ask(SetCap{{0}, {290}});
+  world.ask(World::policy("quiet", R"({"type": "cap", "watts": 220, "for": "10s"})"));
+  world.run(12s);
+  EXPECT_EQ(world.events.back().reason.sentence(),
+            "220 W to 290 W: policy quiet has let go, so the permanent cap applies again");
+  EXPECT_EQ(std::ranges::find(world.events, EventType::policy_expired, &Event::type)->gpus,
+            std::vector<std::string>{"gpu0"});
+}
+
+TEST(Engine, AnotherToolsWriteToAnUnmanagedCardIsAnEvent) {
+  World world{kR9700};
+  world.ask(SetCap{{0}, {290}});
+  world.ask(ResetCap{{0}});
+  world.run(2s);
+  world.cards[0].move(240);
+  world.run(5s);
+  EXPECT_EQ(world.count("cap_changed_outside"), 1);
+  EXPECT_EQ(world.events.back().new_watts, 240);
+  EXPECT_EQ(world.caps(), std::vector{240});
+}
+
+TEST(Engine, ADryRunSaysWhichCapWouldWinAndTouchesNothing) {
+  World world{kR9700};
+  world.ask(World::policy("quiet", R"({"type": "cap", "watts": 220})"));
+  world.ask(HoldLease{.terms = {.watts = 215, .ttl_seconds = 60}});
+  world.cards[0].asleep = true;
+  world.run(2s);
+  const auto before = std::tuple(world.saved, world.events.size(), world.cards[0].writes);
+  EXPECT_EQ(world.ask(SetCap{{0}, {210}}, true).preview->gpus[0].cap.target_watts, 215);
+  EXPECT_EQ(world.ask(ResetCap{{0}}, true).preview->gpus[0].cap.source.text(), "policy:quiet");
+  EXPECT_EQ(world.ask(SetCap{{0}, {100}}, true).refusal->min_watts, 210);
+  EXPECT_TRUE(before == std::tuple(world.saved, world.events.size(), world.cards[0].writes));
+  EXPECT_EQ(world.cards[0].wakeups, 0);
+}
+
+TEST(Engine, ARefusedMoveOfALeaseKeepsItsRenewal) {
+  World world{kR9700};
+  const std::string id = world.ask(HoldLease{.terms = {.watts = 250, .ttl_seconds = 3}}).lease;
+  world.cards[0].rejects_writes = true;
+  world.on_write = [&](auto...) { world.cards[0].hung = true; };
+  world.submit(HoldLease{0, id, {220}}, [](const Answer& answer) { EXPECT_TRUE(answer.cards.at(0).refusal); });
+  world.run(2s);
+  world.ask(HoldLease{0, id});
+  world.cards[0].hung = false;
+  world.run(2s);
+  EXPECT_EQ(world.snapshot().gpus[0].cap.lease.value().watts, 250);
+}
+
+TEST(Engine, SwitchingOffAnUnreachablePolicyDoesNotMakeItReachable) {
+  World world{kR9700};
+  world.ask(World::policy("low", R"({"type": "cap", "watts": 100})"));
+  world.ask(World::policy("low", R"({"type": "cap", "watts": 100, "enabled": false})"));
+  EXPECT_EQ(std::pair(world.count("policy_unreachable"), world.count("policy_reachable")), std::pair(1L, 0L));
+}
+
 TEST(Engine, ACapForAHungCardWaitsForIt) {
   World world{kR9700, kR9700};
   world.cards[0].hung = true;
@@ -129,7 +186,7 @@ TEST(Engine, ARequestThatWaitsForAHungCardHoldsUpNoOtherCardsCapOrLease) {
   world.cards[0].move(300);
   world.run(2s);
   EXPECT_EQ(world.cards[0].cap_watts, 210);
-  EXPECT_FALSE(world.ask(HoldLease{.card = 0, .id = world.snapshot().gpus[0].lease->id, .terms = {220}}).refusal);
+  EXPECT_FALSE(world.ask(HoldLease{.card = 0, .id = world.snapshot().gpus[0].leases[0].id, .terms = {220}}).refusal);
 }
 
 TEST(Engine, ACapThatReadsBlankIsRewrittenAfterAResetAndNotOtherwise) {

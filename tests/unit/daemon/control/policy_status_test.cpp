@@ -53,10 +53,8 @@ TEST(PolicyEdit, ADryRunOnSleepingCardsAgreesWithTheSave) {
     world.cards[1].asleep = true;
     world.run(2s);
     SetPolicy request = World::policy("supply", R"({"type": "budget", "watts": 520})");
-    request.dry_run = true;
     const auto effects = *world.ask(request).dry_run.value().effects;
     EXPECT_EQ(world.cards[1].wakeups, ever_read ? 0 : 1);
-    request.dry_run = false;
     world.ask(request);
     EXPECT_EQ(world.caps(), (std::vector{*effects[0].target_watts, *effects[1].target_watts}));
   }

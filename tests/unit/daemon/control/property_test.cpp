@@ -14,13 +14,14 @@ namespace {
 struct Coverage {
   unsigned raises_under_budget = 0, renewed_leases = 0, ended_leases = 0;
   unsigned clock_writes = 0, crashes_in_writes = 0, clock_stops = 0;
+  unsigned nested_leases = 0, tuned_caps = 0, dry_runs = 0;
 };
 
 class Trial {
  public:
   Trial(unsigned seed, Coverage& coverage) : coverage_(coverage), random_(seed), world_(random_cards(), seed) {
     world_.on_write = [this](std::size_t card, const DeviceCall& call) {
-      call.kind == DeviceCall::Kind::write_cap ? check_write(card, call) : check_clock_write(card, call);
+      call.lever == Lever::cap ? check_write(card, call) : check_clock_write(card, call);
     };
     world_.on_crash = [this] {
       unanswered_ = 0;
@@ -38,6 +39,7 @@ class Trial {
       world_.run(between(0, 12) * 250ms);
       check_leases();
       check_holding();
+      check_tuning();
     }
     world_.disk_fails = world_.disk_hangs = false;
     for (ModelCard& card : world_.cards) {
@@ -67,6 +69,7 @@ class Trial {
       card.clocks.loses_table_at_wake = between(0, 3) == 0;
       card.in_clock_limits = between(0, 5) > 0;
       card.busy = between(0, 1) == 0;
+      card.program = between(0, 3) == 0 ? "" : "train";
     }
     return cards;
   }
@@ -82,27 +85,57 @@ class Trial {
     const std::array rules{
         fmt::format(R"("type": "cap", "watts": {})", between(50, 400)),
         fmt::format(R"("type": "cap", "watts": "min", "when": {{"from": "09:0{}", "to": "10:01"}})", between(0, 2)),
+        fmt::format(R"("type": "cap", "watts": {}, "when": {{"process": "train", "working": true}})", between(50, 400)),
+        fmt::format(R"("type": "tune", "max_slowdown": 0.{}, "settle": "1s", "measure": "2s")", between(1, 3)),
         fmt::format(R"("type": "thermal", "target_celsius": {})", between(60, 100)),
         fmt::format(R"("type": "budget", "watts": {})", default_watts * between(60, 100) / 100)};
     return World::policy(
         fmt::format("p{}", between(0, 3)),
-        fmt::format(R"({{{}, "gpus": ["{}"]}})", rules[std::min(between(0, 5), 3)], fmt::join(ids, R"(", ")")));
+        fmt::format(R"({{{}, "gpus": ["{}"]}})", rules[std::min(between(0, 8), 5)], fmt::join(ids, R"(", ")")));
   }
 
   void request() {
     const std::size_t card = any_card();
     const int kind = between(0, 10);
-    if (kind <= 2) asked_.insert(card);
     decltype(Request::change) change = ResetCap{{card}};
     if (kind == 0) change = SetCap{{card}, {between(1, 450)}};
     if (kind == 1) change = SetCap{{card}, {NamedWatts::max, between(1, 20) * 1s, between(0, 1) == 0}};
-    if (kind == 2)
-      change = HoldLease{card, "", {.watts = between(1, 450), .ttl_seconds = between(2, 40), .clamp = true}};
+    if (kind == 2 || kind == 7) change = random_lease(card);
     if (kind == 3) change = RemovePolicy{fmt::format("p{}", between(0, 3))};
     if (kind == 4 || kind == 5) change = random_policy();
     if (kind >= 8) return use_lease(card);
+    const bool dry_run = kind != 2 && kind != 7 && between(0, 5) == 0;
+    coverage_.dry_runs += dry_run ? 1 : 0;
+    if (!dry_run && (kind <= 2 || kind == 7)) asked_.insert(card);
     ++unanswered_;
-    world_.submit(change, [this](const Answer&) { --unanswered_; });
+    world_.submit(
+        change, [this](const Answer&) { --unanswered_; }, dry_run);
+  }
+
+  HoldLease random_lease(std::size_t card) {
+    const std::array<std::string, 5> scopes{"a", "a/b", "a/b/c", "a/d", ""};
+    return {card,
+            "",
+            {.watts = between(1, 450),
+             .ttl_seconds = between(2, 40),
+             .clamp = true,
+             .scope = scopes.at(between(0, 4)),
+             .measuring = between(0, 3) == 0}};
+  }
+
+  void check_tuning() {
+    const Snapshot snapshot = world_.snapshot();
+    for (const PolicyReply& policy : snapshot.policies) {
+      for (const TuningStatus& tuning : policy.status.tuning.value_or(std::vector<TuningStatus>())) {
+        if (!tuning.cap_watts) continue;
+        ++coverage_.tuned_caps;
+        const GpuView& view = **snapshot.find_gpu(tuning.gpu);
+        EXPECT_GE(tuning.cap_watts, view.cap.floor_watts) << "tuned under the floor";
+        EXPECT_LE(view.cap.target_watts, tuning.cap_watts) << "a tuned cap is no ceiling";
+        EXPECT_TRUE(view.leases.empty() || tuning.phase != TuningPhase::searching) << "searched under a lease";
+        EXPECT_TRUE(view.leases.empty() || !view.leases.back().measuring) << "did not stand aside for a sweep";
+      }
+    }
   }
 
   void request_clock() {
@@ -187,7 +220,8 @@ class Trial {
   void use_lease(std::size_t preferred) {
     HoldLease hold{preferred, "stale"};
     for (const GpuView& view : world_.snapshot().gpus) {
-      if (view.lease && (hold.id == "stale" || view.index == preferred)) hold = {view.index, view.lease->id};
+      if (!view.leases.empty() && (hold.id == "stale" || view.index == preferred))
+        hold = {view.index, view.leases[random_() % view.leases.size()].id};
     }
     const int kind = between(0, 4);
     const bool ends = kind >= 3;
@@ -207,10 +241,17 @@ class Trial {
 
   void check_leases() {
     for (const GpuView& view : world_.snapshot().gpus) {
-      EXPECT_TRUE(view.lease || view.cap.source.kind != CapSource::Kind::lease) << "a lease outlived its end";
-      if (!view.lease) continue;
-      EXPECT_FALSE(ended_leases_.contains(view.lease->id)) << "an ended lease came back";
-      EXPECT_LE(view.cap.target_watts.value_or(0), std::max(view.lease->cap.value, view.cap.floor_watts.value_or(0)));
+      EXPECT_TRUE(view.cap.lease || view.cap.source.kind != CapSource::Kind::lease) << "a lease outlived its end";
+      std::string outer;
+      for (const Lease& lease : view.leases) {
+        EXPECT_FALSE(ended_leases_.contains(lease.id)) << "an ended lease came back";
+        EXPECT_EQ(std::ranges::count(view.ended_leases, lease.id), 0) << "a lease that a person ended came back";
+        EXPECT_TRUE(lease.scope.starts_with(std::exchange(outer, lease.scope + "/"))) << "strangers share a card";
+      }
+      if (view.leases.empty()) continue;
+      coverage_.nested_leases += view.leases.size() - 1;
+      EXPECT_LE(view.cap.target_watts.value_or(0),
+                std::max(view.leases.back().cap.value, view.cap.floor_watts.value_or(0)));
     }
   }
 
@@ -277,7 +318,8 @@ class Trial {
   void check_outcome() {
     const Snapshot snapshot = world_.snapshot();
     EXPECT_EQ(unanswered_, 0);
-    for (const GpuView& view : snapshot.gpus) EXPECT_FALSE(view.lease) << "a lease that nobody renews did not lapse";
+    for (const GpuView& view : snapshot.gpus)
+      EXPECT_TRUE(view.leases.empty()) << "a lease that nobody renews did not lapse";
     bool all_reachable = true;
     for_each_budget([&](const Policy& policy, int budget_watts) {
       int sum = 0;
@@ -321,6 +363,9 @@ TEST(Properties, NoWriteIsForbiddenAndEveryCardEndsAsItWasFound) {
     Trial(seed, coverage).run();
   }
   EXPECT_GT(coverage.raises_under_budget, seeds / 4);
+  EXPECT_GT(coverage.nested_leases, seeds / 4);
+  EXPECT_GT(coverage.tuned_caps, seeds / 4);
+  EXPECT_GT(coverage.dry_runs, seeds);
   EXPECT_GT(coverage.clock_writes, 3 * seeds);
   EXPECT_GT(coverage.crashes_in_writes, seeds / 5);
   EXPECT_GT(coverage.clock_stops, seeds / 5);

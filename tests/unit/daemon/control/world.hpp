@@ -23,6 +23,7 @@ struct ModelCard {
   std::vector<int> writes;
   ModelClocks clocks;
   bool in_clock_limits = true;
+  std::string program;  ///< It holds the card, and works while the card is busy.
 
   std::shared_ptr<const Gpu> gpu;
   std::optional<DeviceCall> pending;
@@ -64,7 +65,13 @@ class World : public Devices, public StateStore, public Recorder {
   void restart() {
     requests_.reset();
     saving_.reset();
-    engine_.emplace(ControlSettings{}, saved, *this, *this, *this);
+    const auto learn = [this](const Curve& curve) {
+      auto changed = std::make_shared<tuning::CurveSet>(*curves);
+      changed->learn(curve);
+      curves = changed;
+    };
+    engine_.emplace(ControlSettings{.curves = [this] { return curves; }, .learn = learn}, saved, *this, *this, *this);
+    engine_->intents().set_file_policies(file_policies);
     requests_.emplace(*engine_);
     for (ModelCard& card : cards) {
       card.pending.reset();
@@ -85,13 +92,14 @@ class World : public Devices, public StateStore, public Recorder {
     for (const Duration end = now.uptime + span; now.uptime < end;) step();
   }
 
-  void submit(decltype(Request::change) change, RequestQueue::Reply reply) {
-    requests_->submit({actor, std::move(change)}, std::move(reply));
+  void submit(decltype(Request::change) change, RequestQueue::Reply reply, bool dry_run = false) {
+    requests_->submit({actor, std::move(change), dry_run}, std::move(reply));
   }
 
-  Answer ask(decltype(Request::change) change) {
+  Answer ask(decltype(Request::change) change, bool dry_run = false) {
     const auto answer = std::make_shared<std::optional<Answer>>();
-    submit(std::move(change), [answer](Answer given) { *answer = std::move(given); });
+    submit(
+        std::move(change), [answer](Answer given) { *answer = std::move(given); }, dry_run);
     for (const Duration end = now.uptime + 1min; !*answer && now.uptime < end;) step();
     return answer->value();
   }
@@ -116,8 +124,7 @@ class World : public Devices, public StateStore, public Recorder {
   void detach(std::size_t card) override { cards[card].pending.reset(); }
   void call(std::size_t card, const DeviceCall& call) override {
     EXPECT_FALSE(cards[card].pending) << "two calls at once";
-    const bool writes = call.kind == DeviceCall::Kind::write_cap || call.kind == DeviceCall::Kind::write_clock;
-    if (writes && on_write) on_write(card, call);
+    if (call.kind == DeviceCall::Kind::write && on_write) on_write(card, call);
     cards[card].pending = call;
   }
   void start_save(const SavedState& state) override {
@@ -127,6 +134,7 @@ class World : public Devices, public StateStore, public Recorder {
   void record(const std::shared_ptr<const Gpu>& /*gpu*/, const SampleRecord& /*sample*/,
               const work::CardWork& /*work*/) override {}
   void announce(Event event) override { events.push_back(std::move(event)); }
+  void move(std::vector<GpuMove> more) override { moves.insert(moves.end(), more.begin(), more.end()); }
 
   std::vector<ModelCard> cards;
   std::mt19937 random;
@@ -135,6 +143,9 @@ class World : public Devices, public StateStore, public Recorder {
   SavedState saved;
   bool disk_fails = false, disk_hangs = false;
   std::vector<Event> events;
+  std::vector<GpuMove> moves;
+  std::vector<Policy> file_policies;
+  std::shared_ptr<const tuning::CurveSet> curves = std::make_shared<tuning::CurveSet>();
   std::function<void(std::size_t card, const DeviceCall& call)> on_write;
   std::function<void()> on_crash;
 
@@ -144,7 +155,14 @@ class World : public Devices, public StateStore, public Recorder {
   ScanResult scan(bool everything = false) const {
     ScanResult found;
     for (const ModelCard& card : cards) {
-      if (card.plugged || everything) found.gpus.push_back({card.gpu, std::to_string(card.binding)});
+      if (!card.plugged && !everything) continue;
+      auto& processes = found.gpus.emplace_back(DetectedGpu{card.gpu, std::to_string(card.binding)}).processes;
+      if (card.program.empty()) continue;
+      processes.push_back({.pid = static_cast<int>(100 + found.gpus.size()),
+                           .name = card.program,
+                           .vram_bytes = kGibibyte,
+                           .computes = true,
+                           .cpu_cores = card.busy ? 1.0 : 0.0});
     }
     return found;
   }
@@ -153,18 +171,19 @@ class World : public Devices, public StateStore, public Recorder {
     now = now + kStep;
     if (now.uptime % 1s == 0s) {
       engine_->take_scans({{"amdgpu", scan()}}, now);
-      engine_->start_reads(now);
+      engine_->start_samples(now);
       if (std::exchange(save_failed_, false)) engine_->intents().save_again();
     }
+    if (now.uptime % 1s != 0s && now.uptime % 250ms == 0s) engine_->start_samples(now, true);
     if (saving_ && !disk_hangs) finish_save();
     for (std::size_t index = 0; index < cards.size(); ++index) {
       ModelCard& card = cards[index];
       if (!card.pending || card.hung || random() % 8 == 0) continue;
       const DeviceCall call = *std::exchange(card.pending, std::nullopt);
       CallResult result{now};
-      if (call.kind == DeviceCall::Kind::read) {
+      if (call.kind == DeviceCall::Kind::sample) {
         result.value = read(card);
-      } else if (call.kind == DeviceCall::Kind::read_cap || call.kind == DeviceCall::Kind::write_cap) {
+      } else if (call.lever == Lever::cap) {
         result.value = touch(card, call);
       } else {
         result.value = touch_clock(card, call);
@@ -221,14 +240,14 @@ class World : public Devices, public StateStore, public Recorder {
     amdgpu::ReadOutcome outcome;
     auto files = card.clocks.files();
     auto live = files.read(outcome);
-    if (!live || call.kind == DeviceCall::Kind::read_clock) return live;
+    if (!live || call.kind == DeviceCall::Kind::read) return live;
     const auto written = files.write(call.clock, *live, outcome);
     return written ? files.read(outcome) : written.error();
   }
 
   static Result<CapReading> touch(ModelCard& card, const DeviceCall& call) {
     if (!reach(card, call)) return Error{Fault::unavailable, "away"};
-    if (call.kind == DeviceCall::Kind::read_cap) return tell(card);
+    if (call.kind == DeviceCall::Kind::read) return tell(card);
     if (call.watts < card.min_watts || call.watts > card.max_watts) return Error{Fault::out_of_range, "out of range"};
     if (card.rejects_writes) return Error{Fault::driver, "input/output error"};
     card.writes.push_back(call.watts);

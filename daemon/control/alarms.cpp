@@ -1,6 +1,9 @@
-#include "daemon/control/overheating.hpp"
+#include "daemon/control/alarms.hpp"
 
+#include <cmath>
 #include <utility>
+
+#include "protocol/wording/caps.hpp"
 
 namespace gpuwatt {
 
@@ -20,12 +23,25 @@ std::optional<EventType> OverheatDetector::update(const Gpu& gpu, GpuState state
   if (!hot && (!hot_sensor_ || unknown)) return std::nullopt;
 
   const bool was_hot = std::exchange(hot_sensor_, hot ? nearest : std::nullopt).has_value();
-  description_ = !nearest ? "has gone to sleep, and is no longer overheating"
-                          : fmt::format("{}: its {} sensor reads {:.0f} °C, and {:.0f} °C is critical",
-                                        hot ? "is overheating" : "has cooled", *nearest,
-                                        *sample.temperature_celsius[*nearest], *gpu.critical_celsius[*nearest]);
+  reason_ = !nearest
+                ? why::cooled_asleep()
+                : (hot ? why::overheating : why::cooled)(*nearest, std::round(*sample.temperature_celsius[*nearest]),
+                                                         std::round(*gpu.critical_celsius[*nearest]));
   if (hot == was_hot) return std::nullopt;
   return hot ? EventType::overheating : EventType::cooled;
+}
+
+bool OvershootDetector::update(std::optional<int> held_watts, std::optional<double> power_watts, Instant now) {
+  constexpr double kRatio = 1.1;
+  constexpr double kMarginWatts = 5;
+  constexpr Duration kSpan = 5s;  // The power reading is an average, and trails a new cap.
+  if (!held_watts || power_watts <= *held_watts * kRatio + kMarginWatts) {
+    *this = {};
+    return false;
+  }
+  if (!over_since_) over_since_ = now.uptime;
+  if (now.uptime - *over_since_ < kSpan) return false;
+  return std::exchange(reason_, why::power_over_cap(std::round(*power_watts), *held_watts)).empty();
 }
 
 }  // namespace gpuwatt
