@@ -153,7 +153,11 @@ struct Process {
   }
 
   bool operator==(const Process&) const = default;
-  GPUWATT_FIELDS(pid, name, script, folder, user, vram_bytes, gtt_bytes, working, idle_since)
+  static void fields(auto& self, auto& field) {
+    GPUWATT_VISIT_FIELDS(pid, name, script, folder, user, vram_bytes, gtt_bytes, working, idle_since)
+    OptionalText called = self.program();
+    field("program", called);
+  }
 };
 
 }  // namespace gpuwatt

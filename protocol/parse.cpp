@@ -1,6 +1,20 @@
 #include "protocol/parse.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+
+#include "protocol/wording/service.hpp"
+
+namespace gpuwatt {
+
+Error bad_request(const FieldError& error) {
+  const std::string path = fmt::to_string(fmt::join(split(error.key, '.'), ": "));
+  if (!error.message.starts_with(path + ": ")) return bad_input(why::request_wrong(error.message));
+  return bad_input(why::key_wrong(path, error.message.substr(path.size() + 2)).about(error.key));
+}
+
+}  // namespace gpuwatt
 
 namespace gpuwatt::strict {
 

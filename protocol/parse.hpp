@@ -135,12 +135,15 @@ Result<T, FieldError> parse_keyed(const Json& json, std::initializer_list<KeyRul
   return defaults;
 }
 
-/// The same, for a caller who needs only the message.
+/// Its subject is the key at fault, so that a form can name its own field.
+Error bad_request(const FieldError& error);
+
+/// The same as parse_keyed, for a caller who only reports the fault.
 template <typename T>
 Result<T> parse_strictly(const Result<Json>& json, std::initializer_list<KeyRule> rules = {}, T defaults = {}) {
   if (!json) return json.error();
   auto parsed = parse_keyed(*json, rules, std::move(defaults));
-  if (!parsed) return bad_input(parsed.error().message);
+  if (!parsed) return bad_request(parsed.error());
   return *std::move(parsed);
 }
 

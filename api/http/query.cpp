@@ -119,7 +119,7 @@ void Query::require_order(WallTime from, WallTime to) {
 }
 
 void Query::fail(std::string_view key, std::string_view problem) {
-  if (!error_) error_ = bad_input(why::parameter_wrong(key, problem));
+  if (!error_) error_ = bad_input(why::key_wrong(key, problem));
 }
 
 }  // namespace gpuwatt

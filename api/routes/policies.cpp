@@ -1,5 +1,7 @@
 #include "api/routes/routes.hpp"
 #include "common/text.hpp"
+#include "protocol/parse.hpp"
+#include "protocol/wording/service.hpp"
 
 namespace gpuwatt::routes {
 namespace {
@@ -19,7 +21,8 @@ Status pin_gpus(Policy& policy, const Snapshot& snapshot) {
   for (const std::string& name : *policy.spec.gpus.ids) {
     const auto view = snapshot.find_gpu(name);
     const auto kept = std::ranges::find(listed, to_lower(name), to_lower);
-    if (!view && kept == listed.end()) return Error{view.error().fault, "gpus: " + view.error().message()};
+    if (!view && kept == listed.end())
+      return Error{view.error().fault, why::key_wrong("gpus", view.error().reason).about("gpus")};
     const std::string& id = view ? (*view)->gpu->id : *kept;
     if (view) policy.models.emplace(id, (*view)->gpu->model);
     if (std::ranges::count(ids, id) == 0) ids.push_back(id);
@@ -80,7 +83,7 @@ Routed put_policy(const Call& call) {
     if (body->is_object()) body->erase(shown_only);
   }
   auto policy = parse_policy(call.subject, *body);
-  if (!policy) return bad_input(policy.error().message);
+  if (!policy) return bad_request(policy.error());
   policy->expires = expires;
   if (const auto pinned = pin_gpus(*policy, *call.snapshot); !pinned) return pinned.error();
 

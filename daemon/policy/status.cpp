@@ -36,7 +36,12 @@ void complete_status(const Policy& policy, std::span<const std::size_t> met, con
   }
   const auto warn = handler_of(*policy.spec.type).warn;
   for (const CardFacts& card : facts.cards) {
-    if (warn == nullptr || !policy.covers(*card.gpu) || !card.adjustable()) continue;
+    if (!policy.covers(*card.gpu)) continue;
+    // With no card to cap, or a listed one, its state says so. A budget counts such a card.
+    const bool capless = !card.refusal.empty() && status.state != PolicyPhase::refused;
+    if (capless && policy.spec.type != PolicyType::budget)
+      status.warnings.push_back(why::covered_card_takes_no_cap(card.gpu->id, card.refusal));
+    if (warn == nullptr || !card.adjustable()) continue;
     if (auto warning = warn(policy.spec, card)) status.warnings.push_back(*std::move(warning));
   }
   if (policy.conditions.price_above && !facts.price_per_kwh) status.warnings.push_back(why::no_price_ever());

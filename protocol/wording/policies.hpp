@@ -58,6 +58,7 @@ GPUWATT_WORDING(no_worker, "no {holder} works on a card");
 GPUWATT_WORDING(no_card_yet, "no card that it covers can be capped now");
 GPUWATT_WORDING(no_card_takes_cap, "no card that it covers can be capped now: {cause}");
 GPUWATT_WORDING(listed_card_takes_no_cap, "{gpu:card} can no longer be capped: {cause}");
+GPUWATT_WORDING(covered_card_takes_no_cap, "it leaves out {gpu:card}, which cannot be capped: {cause}");
 GPUWATT_WORDING(policy_cap_refused, "the driver refuses a cap of {watts} W on {gpu:card}");
 GPUWATT_WORDING(policy_waits_for_card, "it waits for {gpu:card}, which is {state:public}");
 GPUWATT_WORDING(policy_lacks_card, "{rest}; there is no card {id:public}");

@@ -21,7 +21,8 @@ GPUWATT_WORDING(method_not_allowed, "{path:public} takes {allowed:public}, not {
 GPUWATT_WORDING(broken_escape, "{text:public} has a % that two hexadecimal digits do not follow");
 GPUWATT_WORDING(parameter_twice, "the parameter {key:public} is given twice");
 GPUWATT_WORDING(parameter_unknown, "unknown parameter {key:public}: {advice:public}");
-GPUWATT_WORDING(parameter_wrong, "{key:public}: {fault:public}");
+GPUWATT_WORDING(key_wrong, "{key:public}: {fault:public}");
+GPUWATT_WORDING(request_wrong, "{fault:public}");
 GPUWATT_WORDING(body_empty, "the body is empty: send JSON, such as {example:public}");
 GPUWATT_WORDING(body_not_json, "the body is {fault:public}. It should look like {example:public}");
 GPUWATT_WORDING(not_an_id, "{text:public} is not an id: those are whole numbers");

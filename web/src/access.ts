@@ -9,16 +9,22 @@ import { openDialog } from "./ui/dialog";
 import { h } from "./ui/dom";
 import { Cancelled, field, textInput } from "./ui/form";
 
+function nullIfRefused(error: unknown): null {
+  if (error instanceof ApiError && error.status === 401) return null;
+  throw error;
+}
+
 /** Resolves with whether the reader gave a token that the daemon accepts. */
-export function askForToken(): Promise<boolean> {
+export function askForToken(toChange = false): Promise<boolean> {
   const input = textInput({ type: "password", autofocus: true });
   const toRead = live.needsToken;
   const run = async () => {
     const token = input.value.trim();
     const fitsHeader = /^[!-~]+$/.test(token);
-    const daemon = fitsHeader ? await get<Daemon>("daemon", {}, { token }) : null;
-    if (!daemon || !(daemon.authorized || toRead)) {
-      throw new Error("That is not this daemon's token. Paste all that the command prints.");
+    const daemon = fitsHeader ? await get<Daemon>("daemon", {}, { token }).catch(nullIfRefused) : null;
+    if (!daemon?.token_accepted) throw new Error("That is not this daemon's token. Paste all that the command prints.");
+    if (toChange && !daemon.authorized) {
+      throw new Error(`That token has the role “${daemon.role}”, so it cannot make changes. Paste the daemon's own.`);
     }
     savedToken.set(token);
     live.daemon = daemon;
@@ -40,7 +46,7 @@ export function askForToken(): Promise<boolean> {
 
 export function forgetToken(): void {
   savedToken.set(null);
-  if (live.daemon) live.daemon.authorized = false;
+  if (live.daemon) live.daemon.authorized = live.daemon.token_accepted = false;
   live.reconnect();
 }
 
@@ -52,6 +58,6 @@ export async function change(method: string, path: string, options: RequestOptio
     // The token may have been replaced since the page connected.
     if (!(error instanceof ApiError) || error.status !== 401) throw error;
   }
-  if (!(await askForToken())) throw new Cancelled();
+  if (!(await askForToken(true))) throw new Cancelled();
   return send(method, path, options);
 }

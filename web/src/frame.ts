@@ -15,7 +15,7 @@ const LINK_WORDS = { connecting: "Connecting", live: "Live", lost: "Offline" };
 
 function lock(): Child {
   if (live.daemon?.read_only) return chip("Read-only", "plain", "The daemon runs with --read-only, and writes no cap.");
-  return live.daemon?.authorized
+  return live.daemon?.token_accepted
     ? iconButton("unlocked", "Lock: forget the token", forgetToken)
     : iconButton("locked", "Unlock changes", () => void askForToken(), !live.daemon);
 }
@@ -53,7 +53,7 @@ export function banners(problems: Problem[]): Child {
     const retry = button("Try now", () => live.reconnect(), { class: "link" });
     return notice("bad", h("strong", {}, "No connection to the daemon. "), age, "Trying again. ", retry);
   }
-  return problems.map(({ detail }) => notice("warn", explain(detail)));
+  return problems.map(({ detail, why }) => notice("warn", explain(detail, why)));
 }
 
 export function footer(): Child {

@@ -15,6 +15,7 @@ import { sweepsView } from "./records/sweeps";
 import { currentRoute, type View } from "./route";
 import { setTimeZone } from "./time";
 import { h, patch } from "./ui/dom";
+import { ignoreRepeatedPresses } from "./ui/repeats";
 import { startTheme } from "./ui/theme";
 import { toasts } from "./ui/toast";
 
@@ -86,6 +87,7 @@ startTheme(() => {
 document.addEventListener("DOMContentLoaded", () => {
   document.body.append(h("header", { class: "top" }, bar), alerts, main, foot, toasts);
   addEventListener("hashchange", showView);
+  ignoreRepeatedPresses();
   drawFrame();
   live.start(onChange);
 });

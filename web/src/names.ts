@@ -13,10 +13,8 @@ export function cardName({ index, name }: Card): string {
   return `GPU ${index}, ${modelName(name)}`;
 }
 
-/** A sentence of the daemon's, with each card's id turned into its name. */
-export function withCardNames(text: string, cards: Card[]): string {
-  return cards.reduce((named, card) => {
-    const name = () => `GPU ${card.index} (${modelName(card.name)})`;
-    return named.replaceAll(`${card.name} (${card.id})`, name).replaceAll(card.id, name);
-  }, text);
+/** "GPU 1 (RX 7900 XTX)", or the id of a card that is not among `cards`. */
+export function cardInSentence(id: string, cards: Card[]): string {
+  const card = cards.find((each) => each.id === id);
+  return card ? `GPU ${card.index} (${modelName(card.name)})` : id;
 }

@@ -1,6 +1,7 @@
 // Requests to the daemon. Addresses are relative, so the page also works under a reverse proxy's prefix.
 
 import { Setting } from "../setting";
+import { explain } from "../wording";
 import type { CapResult, Problem } from "./types";
 
 export const savedToken = new Setting("gpuwatt.token");
@@ -61,7 +62,9 @@ export async function send(method: string, path: string, options: RequestOptions
   });
   if (response.ok) return response;
   const problem = (await response.json().catch(() => null)) as Problem | null;
-  const message = problem?.detail ?? `The server answered with status ${response.status}.`;
+  const message = problem?.detail
+    ? explain(problem.detail, problem.why)
+    : `The server answered with status ${response.status}.`;
   throw new ApiError(response.status, message, problem?.results);
 }
 

@@ -4,6 +4,7 @@
 // while the tab is hidden stops every request.
 
 import { cardName } from "../names";
+import { vocabulary } from "../wording";
 import { ApiError, get } from "./client";
 import { type Message, readStream } from "./stream";
 import type { Daemon, Gpu, Gpus } from "./types";
@@ -73,6 +74,9 @@ class Live {
     this.after(ANSWER_TIMEOUT_MS, () => connection.abort());
     try {
       const daemon = await get<Daemon>("daemon", {}, { signal: connection.signal });
+      if (daemon.started !== this.daemon?.started) {
+        vocabulary.sentences = await get<Record<string, string>>("wording", {}, { signal: connection.signal });
+      }
       this.daemon = daemon;
       this.needsToken = false;
       this.clockOffsetMs = Date.parse(daemon.time) - Date.now();
@@ -100,6 +104,7 @@ class Live {
     const latest = messages.findLast(({ name }) => name === "gpus");
     if (!latest) return false;
     ({ gpus: this.gpus, collectors: this.collectors } = JSON.parse(latest.data) as Gpus);
+    vocabulary.cards = this.gpus;
     this.updated = this.now();
     this.link = "live";
     this.retryMs = FIRST_RETRY_MS;

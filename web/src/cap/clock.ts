@@ -11,7 +11,7 @@ import { h } from "../ui/dom";
 import { Lifetime } from "../ui/lifetime";
 import { notice } from "../ui/parts";
 import { toast } from "../ui/toast";
-import { explain } from "../wording";
+import { clause, explain } from "../wording";
 import { ACCEPTED } from "./apply";
 import { Picker } from "./picker";
 
@@ -30,9 +30,12 @@ export async function openClockDialog(gpu: Gpu): Promise<void> {
 
   async function send(method: string, body?: ClockRequest): Promise<void> {
     const response = await change(method, path, { body });
-    const { reason, warning } = (await response.json()) as ClockStatus;
-    const remark = response.status === ACCEPTED ? "saved, and applied when the card answers again" : warning;
-    toast(`${cardName(gpu)}: ${remark ?? reason}.`, remark ? "warn" : "good");
+    const { reason, why, warning, warning_why } = (await response.json()) as ClockStatus;
+    const remark =
+      response.status === ACCEPTED
+        ? "saved, and applied when the card answers again"
+        : warning && clause(warning, warning_why);
+    toast(`${cardName(gpu)}: ${remark ?? clause(reason, why)}.`, remark ? "warn" : "good");
   }
 
   async function submit(): Promise<void> {
@@ -50,7 +53,9 @@ export async function openClockDialog(gpu: Gpu): Promise<void> {
   await openDialog({
     title: "Limit the core clock",
     subtitle: cardName(gpu),
-    content: clock.settable ? form : notice("warn", `${explain(clock.warning ?? clock.reason)}.`),
+    content: clock.settable
+      ? form
+      : notice("warn", clock.warning ? explain(clock.warning, clock.warning_why) : explain(clock.reason, clock.why)),
     submit: clock.settable ? { label: "Set limit", run: submit } : undefined,
     other: {
       label: temporary !== null && manual !== null ? "Remove both" : "Remove limit",

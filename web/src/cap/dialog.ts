@@ -1,7 +1,7 @@
 // The form that sets a cap.
 
 import { live } from "../api/live";
-import type { CapRequest, Gpu, Policy, PowerCap } from "../api/types";
+import type { CapRequest, CapResult, Gpu, PowerCap } from "../api/types";
 import { cardName } from "../names";
 import { curlField } from "../ui/command";
 import { openDialog } from "../ui/dialog";
@@ -9,9 +9,11 @@ import { h, patch } from "../ui/dom";
 import { Cancelled, checkbox, group } from "../ui/form";
 import { Lifetime } from "../ui/lifetime";
 import { notice } from "../ui/parts";
-import { applyCap, capPath, endCap } from "./apply";
+import { applyCap, capPath, endCap, tryCap } from "./apply";
 import { capChange, capWarnings, leastWatts } from "./outlook";
 import { Picker } from "./picker";
+
+const TYPING_PAUSE_MS = 250;
 
 function wattsPicker(cap: PowerCap): Picker {
   return new Picker({
@@ -37,7 +39,7 @@ async function removeAll(): Promise<void> {
   if (!removed) throw new Cancelled();
 }
 
-export function openCapDialog(gpu: Gpu, policies: () => Policy[]): void {
+export function openCapDialog(gpu: Gpu): void {
   const cap = gpu.power_cap;
   const picker = wattsPicker(cap);
   const lifetime = new Lifetime(cap.temporary?.expires);
@@ -58,15 +60,45 @@ export function openCapDialog(gpu: Gpu, policies: () => Policy[]): void {
     return override.input.checked ? { watts, for: span, override_policies: true } : { watts, for: span };
   }
 
-  function cardLine(card: Gpu): HTMLElement {
-    const warnings = capWarnings(card, request(), policies()).map((text) => h("small", { class: "warning" }, text));
-    return h("li", {}, h("span", {}, cardName(card)), h("span", {}, capChange(card, request(), policies())), warnings);
+  /** `question` is all that the answer depends on. */
+  let trial: { question: string; timer?: number; answer?: CapResult[] | string } = { question: "" };
+  function tryOut(cards: Gpu[]): void {
+    const standing = cards.map(({ power_cap: cap }) => [cap.limits, cap.lease, cap.min_watts, cap.max_watts]);
+    const question = JSON.stringify([target(), picker.value, { ...request(), for: lifetime.chosen }, standing]);
+    // Trying a cap on a card that was never read would wake it.
+    const mayTry = live.daemon?.authorized && cards.every(({ power_cap: cap }) => cap.floor_watts !== null);
+    if (question === trial.question || !mayTry) return;
+    clearTimeout(trial.timer);
+    const mine: typeof trial = (trial = { question });
+    if (picker.problem()) return;
+    mine.timer = setTimeout(async () => {
+      mine.answer = await tryCap(target(), request());
+      update();
+    }, TYPING_PAUSE_MS);
   }
 
   function update(): void {
     override.element.hidden = lifetime.span === undefined;
-    const warnings = capWarnings(live.gpu(gpu.id) ?? gpu, request(), policies()).map((text) => notice("warn", text));
-    patch(outlook, all.input.checked ? h("ul", { class: "card-list" }, cappable().map(cardLine)) : warnings);
+    const cards = all.input.checked ? cappable() : [live.gpu(gpu.id) ?? gpu];
+    tryOut(cards);
+    const { answer = [] } = trial;
+    const tried = (card: Gpu) => (typeof answer === "string" ? undefined : answer.find((each) => each.gpu === card.id));
+    const warnings = (card: Gpu) => capWarnings(card, request(), tried(card));
+    const line = (card: Gpu) =>
+      h(
+        "li",
+        {},
+        h("span", {}, cardName(card)),
+        h("span", {}, capChange(card, tried(card))),
+        warnings(card).map((text) => h("small", { class: "warning" }, text)),
+      );
+    const notices = (typeof answer === "string" ? [answer] : cards.flatMap(warnings)).map((text) =>
+      notice("warn", text),
+    );
+    patch(
+      outlook,
+      all.input.checked && typeof answer !== "string" ? h("ul", { class: "card-list" }, cards.map(line)) : notices,
+    );
     curl.show(capPath(target()), picker.problem() ? null : request());
   }
 
@@ -74,6 +106,8 @@ export function openCapDialog(gpu: Gpu, policies: () => Policy[]): void {
     const problem = picker.problem();
     if (problem) throw new Error(problem);
     lifetime.check();
+    clearTimeout(trial.timer);
+    trial.answer = [];
     await applyCap(target(), request());
   }
 
@@ -92,5 +126,5 @@ export function openCapDialog(gpu: Gpu, policies: () => Policy[]): void {
     submit: { label: "Set cap", run: submit },
     other: { label: "Remove all", run: removeAll, changesNothing: true, hidden: () => !all.input.checked },
     update,
-  });
+  }).then(() => clearTimeout(trial.timer));
 }

@@ -14,7 +14,6 @@ import { explain } from "../wording";
 import { endCap } from "./apply";
 import { openClockDialog } from "./clock";
 import { openCapDialog } from "./dialog";
-import { policyOf } from "./outlook";
 
 interface Layer {
   /** As the API names it. */
@@ -68,7 +67,8 @@ function askedLayers(gpu: Gpu): Layer[] {
 }
 
 function policyLayer({ source, watts: ceiling }: PowerCap["limits"][number], policies: Policy[]): Layer {
-  const { name, policy } = policyOf(source, policies);
+  const name = source.slice("policy:".length);
+  const policy = policies.find((each) => each.name === name);
   const otherwise = policy?.type === "budget" ? `Its share of ${watts(Number(policy.watts))}` : undefined;
   const layer = { source, title: `Policy “${name}”: ${watts(ceiling)}`, otherwise };
   if (policy?.origin !== "api") return { ...layer, tags: policy && chip("In the configuration file") };
@@ -105,7 +105,7 @@ function remarks(words: string | undefined | false, ...chips: Child[]): HTMLElem
 
 function layerRow(gpu: Gpu, { source, title, about, otherwise, tags, end }: Layer): HTMLElement {
   const wins = source === gpu.power_cap.source;
-  const reason = about ?? (wins ? explain(gpu.power_cap.reason) : otherwise);
+  const reason = about ?? (wins ? explain(gpu.power_cap.reason, gpu.power_cap.why) : otherwise);
   return h(
     "li",
     { "aria-current": wins && "true" },
@@ -120,15 +120,16 @@ function clockRow({ power_cap: { clock_limit: limit }, state }: Gpu): Child {
   const title = h("span", {}, `Clock limit: ${withUnit(limit.mhz, "MHz")}`);
   const verdict = state === "active" && (limit.holding ? chip("Holding", "good") : chip("Not holding", "warn"));
   const mean = limit.mean_watts !== null && `Draws ${watts(limit.mean_watts)} on average`;
-  return h("li", {}, title, remarks(mean, chip("Experimental", "info"), verdict));
+  const end = limit.expires && chip(`Until ${moment(unixSeconds(limit.expires), live.now())}`);
+  return h("li", {}, title, remarks(mean, chip("Experimental", "info"), verdict, end));
 }
 
-export function capFooter(gpu: Gpu, policies: () => Policy[]): HTMLElement {
+export function capFooter(gpu: Gpu, policies: Policy[]): HTMLElement {
   const cap = gpu.power_cap;
-  const layers = [...askedLayers(gpu), ...cap.limits.map((limit) => policyLayer(limit, policies()))];
+  const layers = [...askedLayers(gpu), ...cap.limits.map((limit) => policyLayer(limit, policies))];
   if (cap.source === "none") layers.push(ownLayer(cap));
   const rows = layers.map((layer) => layerRow(gpu, layer));
-  const warning = cap.warning && h("li", { class: "warning" }, explain(cap.warning));
+  const warning = cap.warning && h("li", { class: "warning" }, explain(cap.warning, cap.warning_why));
   const setCap = { class: "primary", "aria-label": `Set cap of GPU ${gpu.index}`, disabled: live.link === "lost" };
   return h(
     "footer",
@@ -138,7 +139,7 @@ export function capFooter(gpu: Gpu, policies: () => Policy[]): HTMLElement {
       "div",
       { class: "tools" },
       cap.takes_clock_limit && action("Limit clock", `of GPU ${gpu.index}`, () => openClockDialog(gpu)),
-      cap.settable && button("Set cap", () => openCapDialog(gpu, policies), setCap),
+      cap.settable && button("Set cap", () => openCapDialog(gpu), setCap),
     ),
   );
 }

@@ -1,10 +1,11 @@
 // What a request for a cap would do to a card, to be told before it is sent.
 
-import type { CapRequest, Gpu, Policy, PowerCap } from "../api/types";
+import type { CapRequest, CapResult, Gpu, PowerCap } from "../api/types";
 import { watts } from "../format";
+import { explainFully } from "../wording";
 
 /** Null while the card's range is unknown. */
-export function resolveWatts(cap: PowerCap, asked: CapRequest["watts"]): number | null {
+function resolveWatts(cap: PowerCap, asked: CapRequest["watts"]): number | null {
   if (typeof asked === "number") return Number.isFinite(asked) ? asked : null;
   return { min: cap.floor_watts, default: cap.default_watts, max: cap.max_watts }[asked];
 }
@@ -33,47 +34,24 @@ export const isUnderFloor = (cap: PowerCap, wanted: number | null): boolean =>
 export const presentWatts = (cap: PowerCap): number | null =>
   isUnderFloor(cap, cap.target_watts) ? cap.target_watts : cap.watts;
 
-export function policyOf(source: string, policies: Policy[]): { name: string; policy?: Policy } {
-  const name = source.replace(/^policy:/, "");
-  return { name, policy: policies.find((policy) => policy.name === name) };
-}
-
-/** Of the lowest ceiling that the request would be left under. */
-function policyWarning(cap: PowerCap, request: CapRequest, policies: Policy[]): string | null {
-  const asked = resolveWatts(cap, request.watts) ?? Infinity;
-  const [lowest] = cap.limits
-    .map(({ source, watts: ceiling }) => ({ ceiling, ...policyOf(source, policies) }))
-    .filter(({ ceiling, policy }) => ceiling < asked && !(request.override_policies && policy?.type === "cap"))
-    .sort((one, other) => one.ceiling - other.ceiling);
-  if (!lowest) return null;
-  const { name, policy, ceiling } = lowest;
-  const firm = request.override_policies ? "cannot be set aside" : "still applies";
-  if (policy?.type !== "budget") return `Policy “${name}” ${firm}, and now allows this card ${watts(ceiling)}.`;
-  // A share grows with what the card asks for, so the present one is no forecast.
-  return `Budget “${name}” ${firm}: its total is ${watts(Number(policy.watts))}, and this card now has ${watts(ceiling)}.`;
-}
-
-export function capWarnings({ power_cap: cap }: Gpu, request: CapRequest, policies: Policy[]): string[] {
+/** `tried` is the daemon's dry run, once there is one. */
+export function capWarnings({ power_cap: cap }: Gpu, request: CapRequest, tried: CapResult | undefined): string[] {
+  const [after, refusal] = [tried?.power_cap, tried?.error];
+  if (refusal && refusal.code !== "conflict") return [explainFully(refusal.detail, refusal.why)];
   const warnings = [
     cap.floor_watts === null && "The card has not been read yet, so its range is unknown. Setting a cap wakes it.",
     floorWarning(cap, resolveWatts(cap, request.watts)),
-    cap.lease && `A lease of ${watts(cap.lease.watts)} comes first, and this cap waits for it to end.`,
     cap.temporary && request.for === undefined && `This also ends the temporary cap of ${watts(cap.temporary.watts)}.`,
     cap.temporary_overrides_policies && !request.override_policies && "Policies are then no longer set aside.",
-    policyWarning(cap, request, policies),
+    after?.warning && explainFully(after.warning, after.warning_why),
   ];
   return warnings.filter((warning) => typeof warning === "string");
 }
 
-/** "290 W → 261 W", or why the card would refuse. */
-export function capChange({ power_cap: cap }: Gpu, request: CapRequest, policies: Policy[]): string {
-  const [asked, least] = [resolveWatts(cap, request.watts), leastWatts(cap)];
-  const refused = asked !== null && least !== null && (asked < least || asked > (cap.max_watts ?? Infinity));
-  if (refused) return `takes only ${least} to ${watts(cap.max_watts)}`;
-  const wanted = asked === null && typeof request.watts === "string" ? `its ${request.watts}` : watts(asked);
-  const policiesReturn = cap.temporary_overrides_policies && !request.override_policies;
-  if (cap.lease || policiesReturn || policyWarning(cap, request, policies)) return `asks for ${wanted}`;
-  const now = presentWatts(cap);
-  if (now === null) return wanted;
-  return now === asked ? `stays at ${wanted}` : `${watts(now)} → ${wanted}`;
+/** "290 W → 261 W". */
+export function capChange({ power_cap: cap }: Gpu, tried: CapResult | undefined): string {
+  const [now, after] = [presentWatts(cap), tried?.power_cap?.target_watts];
+  if (after == null) return tried?.error ? "stays as it is" : "";
+  if (now === null) return watts(after);
+  return now === after ? `stays at ${watts(now)}` : `${watts(now)} → ${watts(after)}`;
 }

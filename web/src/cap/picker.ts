@@ -52,13 +52,10 @@ export class Picker {
     return this.number.valueAsNumber;
   }
 
-  /** Why the card would refuse the value. */
+  /** Why the value cannot be sent. Whether the card takes it is for the daemon to say, with its advice. */
   problem(): string | null {
-    const { unit, least, most } = this.scale;
-    if (this.preset) return null;
-    if (!Number.isInteger(this.value) || this.value < 1) return `Give a whole number of ${unit}, above 0.`;
-    if (least === null || most === null || (this.value >= least && this.value <= most)) return null;
-    return `${withUnit(this.value, unit)} is outside this card's range of ${least} to ${withUnit(most, unit)}.`;
+    const isWhole = this.preset !== null || (Number.isInteger(this.value) && this.value >= 1);
+    return isWhole ? null : `Give a whole number of ${this.scale.unit}, above 0.`;
   }
 
   private choose(preset: string | null): void {

@@ -27,9 +27,10 @@ export const chosenPeriod = (): Period => readPeriod(currentRoute().choices, day
 export const chosenGroup = () => GROUPS.find((group) => group === choice("group")?.toLowerCase());
 
 /** Why the daemon leaves a card out of its totals, if it does. */
-export function leftOut({ integrated, simulated }: CardEnergy, query: Query): string | null {
+export function leftOut({ in_total: counted, simulated }: CardEnergy): string | null {
+  if (counted) return null;
   if (simulated !== live.daemon?.demo) return simulated ? "it is simulated" : "this is the demo";
-  return integrated && !query.gpu ? "its power includes the CPU's" : null;
+  return "its power includes the CPU's";
 }
 
 export async function readReport(): Promise<Report> {
@@ -52,7 +53,8 @@ export async function readReport(): Promise<Report> {
   ]);
   // The daemon takes the name for a glob, which may match others too.
   const named = name && energy.groups?.filter((each) => each.kind === "named" && each.name === name);
-  const users = named || energy.gpus.filter((card) => !leftOut(card, query));
-  const estimated = named ? named.some((each) => each.estimated) : false;
-  return { period, query, energy, prices, use: { ...total(users), estimated }, steps: periodTotals(energy, users) };
+  const use = named
+    ? { ...total(named), estimated: named.some((each) => each.estimated) }
+    : { kwh: energy.total_kwh, cost: energy.total_cost, estimated: false };
+  return { period, query, energy, prices, use, steps: named ? periodTotals(energy, named) : energy.periods };
 }

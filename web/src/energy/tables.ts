@@ -5,12 +5,13 @@ import { live } from "../api/live";
 import type { EnergyGroup, EnergyPeriod, Use } from "../api/types";
 import { toCsv } from "../csv";
 import { energy, money, percent, sentence, UNKNOWN } from "../format";
-import { recordedCard } from "../records/report";
+import { absentCard, recordedCard } from "../records/report";
 import { routeWith } from "../route";
 import { timeText, unixSeconds, zonedText } from "../time";
 import { type Child, h } from "../ui/dom";
 import { chip, type Column, exportButton, share, table } from "../ui/parts";
 import { GROUPS, leftOut, MAX_NAMES, type Report } from "./report";
+import { gapText } from "./sums";
 
 /** `counted` is false for a card that the total leaves out. */
 type Row = Use & { title: Child; counted: boolean };
@@ -19,7 +20,7 @@ const UNNAMED: Record<string, [label: string, meaning: string]> = {
   none: ["No job", "programs outside any job, container or service"],
   other: ["Others", `those beyond the largest ${MAX_NAMES}, or too small to be kept apart`],
   idle: ["Idle", "no program held the card"],
-  unknown: ["Unknown", "it is not known who held the card"],
+  unknown: ["Unknown", "it is not known who worked on the card"],
 };
 
 export function stepName({ start }: EnergyPeriod, by: string): string {
@@ -51,12 +52,17 @@ function narrowingLink(label: string, to: Record<string, string>): HTMLElement {
   return h("a", { href: routeWith(to), onclick: () => scrollTo(0, 0) }, label);
 }
 
+function gapChip(use: { unmeasured_seconds?: number }): Child {
+  const text = gapText(use);
+  return text && chip(text, "warn");
+}
+
 function cardRows({ energy, query }: Report): Row[] {
   return energy.gpus.flatMap((card) => {
-    const { label, gpu } = recordedCard(card.gpu, card.name, card.simulated);
-    const why = leftOut(card, query);
+    const { label, gpu } = card.present ? recordedCard(card.gpu, "", card.simulated) : absentCard(card.gpu, card.name);
+    const why = leftOut(card);
     const name = gpu && !query.gpu ? narrowingLink(label, { gpu: gpu.id }) : label;
-    const title = [name, why && h("small", {}, `not in the total: ${why}`)];
+    const title = [name, why && h("small", {}, `not in the total: ${why}`), gapChip(card)];
     return gpu || card.kwh !== null ? { ...card, title, counted: !why } : [];
   });
 }
@@ -86,7 +92,8 @@ export function breakdown(report: Report): HTMLElement {
   const csv = async () => (await send("GET", "energy", { query: { ...query, format: "csv" } })).text();
   const top = [
     h("nav", { class: "segments", "aria-label": "Split by" }, tabs),
-    exportButton(fileName(report, what), csv, false, `Export CSV by ${what}`),
+    // That CSV would have the others' energy too. The one by period is for this name alone.
+    !query.name && exportButton(fileName(report, what), csv, false, `Export CSV by ${what}`),
   ];
   const notes = [
     energy.groups?.some(({ estimated }) => estimated) && "An estimate includes a share of energy that others used too.",
@@ -99,17 +106,17 @@ export function breakdown(report: Report): HTMLElement {
 export function stepTable(report: Report): HTMLElement {
   const { by, currency } = report.energy;
   const begun = report.steps.filter(({ start }) => unixSeconds(start) <= live.now());
-  const first = begun.findIndex(({ kwh }) => kwh !== null);
+  const first = begun.findIndex((step) => step.kwh !== null || gapText(step));
   const steps = first < 0 ? [] : begun.slice(first);
   const underWay = unixSeconds(report.energy.to) > live.now() ? steps.at(-1) : undefined;
   const rows = steps.toReversed().map((step) => {
-    const title = [stepName(step, by), step.partial && chip(step === underWay ? "So far" : "In part")];
+    const title = [stepName(step, by), step.partial && chip(step === underWay ? "So far" : "In part"), gapChip(step)];
     return { ...step, title, counted: true };
   });
   const more = { currency, estimated: report.use.estimated, simulated: live.daemon?.demo };
   const csv = () =>
     toCsv(
-      ["period", "start", "kwh", "cost", "currency", "partial", "estimated", "simulated"],
+      ["period", "start", "kwh", "cost", "currency", "partial", "estimated", "simulated", "unmeasured_seconds"],
       steps.map((step) => ({ ...step, ...more, period: step.label })),
     );
   const save = exportButton(fileName(report, by), csv, steps.length === 0, `Export CSV by ${by}`);

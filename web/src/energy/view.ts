@@ -1,7 +1,7 @@
 import { Fetched } from "../api/fetched";
 import { type Change, live } from "../api/live";
 import type { PriceSpan } from "../api/types";
-import { energy, energyAndCost, money, price, sentence } from "../format";
+import { energy, energyAndCost, money, percent, price, sentence, span } from "../format";
 import * as filters from "../records/filters";
 import { choice, routeWith, type View } from "../route";
 import { dayOf, timeText, unixSeconds, zonedText, zoneName } from "../time";
@@ -10,10 +10,15 @@ import { chip, errorNotice, heading, iconButton, notice, simulatedChip, tile } f
 import { type Span, SpanChart } from "./chart";
 import { DEFAULT_PRESET, faultOf, neighbour, PRESETS, stepFor, stepsFor } from "./period";
 import { chosenPeriod, readReport, type Report } from "./report";
+import { gapText } from "./sums";
 import { breakdown, stepName, stepTable } from "./tables";
 
 const REFRESH_SECONDS = 60;
-const PRICE_SOURCES: Record<string, string> = { dated: "dated price", tariff: "tariff", price_per_kwh: "flat price" };
+const PRICE_SOURCES: Record<string, string> = {
+  dated: "dated price",
+  tariff: "tariff",
+  price_per_kwh: "standing rate",
+};
 
 function controls(): Child {
   const period = chosenPeriod();
@@ -72,22 +77,53 @@ const isPriced = ({ prices }: Report): boolean => prices.effective.some(({ per_k
 function priceNotice(report: Report): Child {
   const { use, energy: whole } = report;
   if (!use.kwh || use.cost !== null) return null;
-  const remedy = ["Set ", h("code", {}, "price_per_kwh"), " in the configuration file."];
+  const remedy = ["Set one with ", h("code", {}, "gpuwatt prices --rate 0.30 --from DATE"), "."];
   if (!isPriced(report)) return notice("plain", "No price is known for this period. ", remedy);
   const part = report.query.name ? "Some of the energy" : energy(whole.unpriced_kwh);
   return notice("warn", `${part} has no price, so the whole cost is unknown. `, remedy);
 }
 
+function gapNotice({ energy: whole }: Report): Child {
+  const gap = gapText(whole);
+  return gap && notice("warn", `Incomplete: ${gap}, while gpuwatt was stopped or could not read a card.`);
+}
+
+function savingsNotice({ energy: { savings, total_kwh: all, currency }, query }: Report): Child {
+  if (!savings || query.name) return null;
+  const size = { kwh: Math.abs(savings.kwh), cost: savings.cost === null ? null : Math.abs(savings.cost) };
+  const effect = `Caps ${savings.kwh < 0 ? "cost" : "saved"} ${energyAndCost(size, currency)}`;
+  const covered = `This covers the ${percent(all && savings.covered_kwh / all)} of the energy for which a curve is known.`;
+  return notice(
+    "plain",
+    chip("Estimate", "info"),
+    ` ${effect}, and work took ${span(savings.seconds_lost)} longer. ${covered}`,
+  );
+}
+
+/** The changes of the standing rate within the period. */
+function ratesNote({ prices: { rates }, energy: { from, to, currency } }: Report): Child {
+  const within = rates.filter((rate) => rate.from !== null && rate.from > from && rate.from < to);
+  const changes = within.map(
+    (rate) => `${price(rate.per_kwh, currency)} on ${zonedText(unixSeconds(rate.from ?? ""), "dayAndMinute")}`,
+  );
+  return changes.length > 0 && h("p", { class: "muted" }, `The standing rate changed to ${changes.join(", and to ")}.`);
+}
+
 function energySpans({ steps, energy: { to, by, currency } }: Report): Span[] {
   return steps.map((step, at) => {
     const figure = step.kwh === null ? "nothing measured" : energyAndCost(step, currency);
-    const words = [stepName(step, by), h("strong", {}, figure), step.partial && step.kwh !== null && chip("In part")];
+    const words = [
+      stepName(step, by),
+      h("strong", {}, figure),
+      step.partial && step.kwh !== null && chip("In part"),
+      gapText(step),
+    ];
     return { from: unixSeconds(step.start), to: unixSeconds(steps[at + 1]?.start ?? to), value: step.kwh, words };
   });
 }
 
-function priceSpan({ per_kwh: value, source = "none", ...span }: PriceSpan): Span {
-  const [from, to] = [unixSeconds(span.from), unixSeconds(span.to)];
+function priceSpan({ per_kwh: value, source = "none", ...times }: PriceSpan): Span {
+  const [from, to] = [unixSeconds(times.from), unixSeconds(times.to)];
   const figure = value === null ? "no price" : price(value, live.daemon?.currency);
   const when = `${timeText(from, "dayAndMinute")} to ${zonedText(to, "dayAndMinute")}`;
   return { from, to, value, words: [when, h("strong", {}, figure), PRICE_SOURCES[source]] };
@@ -115,7 +151,7 @@ export function energyView(): View {
       ),
       controls(),
       missing || errorNotice(fetched.error),
-      report && [tiles(report), priceNotice(report)],
+      report && [tiles(report), gapNotice(report), priceNotice(report), savingsNotice(report), ratesNote(report)],
     );
     results.hidden = !report;
     if (!report) return;

@@ -47,7 +47,8 @@ function traceSeries({ color, setting }: Trace): uPlot.Series[] {
   return [
     setting ? { ...mean, ...steps, dash: [5 * uPlot.pxRatio, 4 * uPlot.pxRatio] } : mean,
     { ...edge },
-    { ...edge },
+    // A band that is narrower than a pixel fades away, and a short peak with it.
+    setting ? { ...edge } : { ...edge, width: 1, stroke: `${stroke}99` },
   ];
 }
 

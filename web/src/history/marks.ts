@@ -36,12 +36,12 @@ function jobMark(job: Job): Marks["jobs"][number] {
 
 /** People's changes are read apart from the others, so that a busy policy cannot crowd them out. */
 export async function readMarks(gpu: string, range: { from: number; to: number }): Promise<Marks> {
-  const type = "cap_set,cap_changed,cap_reapplied";
+  const type = "cap_set,cap_changed,cap_reapplied,cap_changed_outside";
   const changesBy = (actor: string) => readList("events", { gpu, type, actor, ...range }, MAX_CHANGES);
   const overlaps = (job: Job) => job.gpus.includes(gpu) && jobMark(job).to >= range.from;
   const [jobs, ...pages] = await Promise.all([
     readList("jobs", { to: range.to }, Infinity, overlaps),
-    ...["user", "token", "policy", "daemon"].map(changesBy),
+    ...["user", "token", "policy", "daemon", "outside"].map(changesBy),
   ]);
   const cuts = pages.flatMap(({ rows, more }) => (more ? unixSeconds(rows.at(-1)?.time ?? "") : []));
   const events = pages.flatMap(({ rows }) => rows).filter((event) => event.new_watts !== event.old_watts);

@@ -13,7 +13,7 @@ import { emptyState, errorNotice, exportButton, heading, iconButton, notice, sim
 import { HistoryChart, type Shown } from "./chart";
 import { type Marks, NO_MARKS, readMarks } from "./marks";
 import { CHARTS, METRICS } from "./specs";
-import { fit, RANGES, readWindow, stepFor, type TimeWindow } from "./window";
+import { fit, RANGES, readWindow, stepFor, type TimeWindow, widenTo } from "./window";
 
 const LONGEST_REFRESH_SECONDS = 60;
 /** With more marks than this, they are not read again at each event. */
@@ -69,7 +69,8 @@ function toolbar(gpu: Gpu, window: TimeWindow): Child {
 function caption({ gpu, window: { from, to, range }, series }: Omit<Shown, "marks">): string {
   const last = [`the last ${span(to - from)}`, zoneName(to)].filter(Boolean).join(", in ");
   const when = range ? last : `${moment(from, live.now())} to ${moment(to, live.now())}`;
-  const lines = `Lines are means over ${span(series.step_seconds)}; bands run from minimum to maximum.`;
+  const widened = !range && to - from > chosenWindow().to - chosenWindow().from;
+  const lines = `${widened ? "No finer figures are kept of that time. " : ""}Lines are means over ${span(series.step_seconds)}; bands run from minimum to maximum.`;
   return `${live.label(gpu)}, ${when}. ${lines}`;
 }
 
@@ -86,8 +87,11 @@ function marksLeftOut({ gpu, window }: Omit<Shown, "marks">, { completeFrom }: M
 }
 
 async function loadSeries(): Promise<Omit<Shown, "marks">> {
-  const [gpu, window] = [shownGpu()?.id ?? "", chosenWindow()];
-  return { gpu, window, series: await get<Series>(`${gpuPath(gpu)}/series`, seriesQuery(window)) };
+  const [gpu, asked] = [shownGpu()?.id ?? "", chosenWindow()];
+  const read = (window: TimeWindow) => get<Series>(`${gpuPath(gpu)}/series`, seriesQuery(window));
+  const series = await read(asked);
+  const window = widenTo(series.step_seconds, asked, live.now());
+  return { gpu, window, series: window === asked ? series : await read(window) };
 }
 
 async function loadMarks(): Promise<Marks & { gpu: string }> {

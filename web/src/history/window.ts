@@ -17,6 +17,7 @@ export const DEFAULT_RANGE = "1h";
 
 const SHORTEST_SECONDS = 20;
 const LONGEST_SECONDS = 3650 * DAY;
+const FEWEST_POINTS = 4;
 const MAX_POINTS = 750;
 const STEPS = [
   ...[0.2, 0.5, 1, 2, 5, 10, 15, 30],
@@ -44,6 +45,15 @@ export function fit(from: number, to: number, now: number): { from: number; to: 
   const length = Math.round(Math.min(Math.max(to - from, SHORTEST_SECONDS), LONGEST_SECONDS));
   const end = Math.max(length + 1, Math.round(Math.min((from + to + length) / 2, now)));
   return { from: end - length, to: end };
+}
+
+/** Old history has coarse buckets. A window is widened to whole ones, so that its figures are for what it shows. */
+export function widenTo(stepSeconds: number, window: TimeWindow, now: number): TimeWindow {
+  if (window.range !== null) return window;
+  const spare = Math.max(0, FEWEST_POINTS * stepSeconds - (window.to - window.from)) / 2;
+  const from = stepSeconds * Math.floor((window.from - spare) / stepSeconds);
+  const to = Math.min(now, stepSeconds * Math.ceil((window.to + spare) / stepSeconds));
+  return from >= window.from && to <= window.to ? window : { from, to, range: null };
 }
 
 /** At least two samples to a bucket: with one, a sample that came a little late would leave a false gap. */

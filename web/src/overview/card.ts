@@ -4,17 +4,17 @@ import { live } from "../api/live";
 import { type Gpu, type Policy, type Process, type Sensor, SENSORS, type Use } from "../api/types";
 import { capFooter } from "../cap/layers";
 import { presentWatts } from "../cap/outlook";
-import { bytes, energyAndCost, fixed, GIBIBYTE, sentence, UNKNOWN, watts, withUnit } from "../format";
+import { bytes, energyAndCost, fixed, GIBIBYTE, sentence, span, UNKNOWN, watts, withUnit } from "../format";
 import { cardName } from "../names";
+import { tuningLine } from "../policies/tuning";
 import { routeTo } from "../route";
+import { unixSeconds } from "../time";
 import { type Child, h } from "../ui/dom";
 import { chip, notice, share, simulatedChip, type Tone } from "../ui/parts";
 import { explain } from "../wording";
 
 const NEAR_CRITICAL_CELSIUS = 5;
 const PROCESSES_SHOWN = 4;
-/** These collectors list no processes, whatever runs. */
-const BLIND_TO_PROCESSES = ["hip", "wsl"];
 
 const STATES: Record<string, { label: string; tone: Tone; about: string }> = {
   idle: { label: "Idle", tone: "plain", about: "The card is left alone so that it can fall asleep." },
@@ -52,7 +52,10 @@ function throttleChip(reasons: string[]): Child {
   return reason && chip(reason === "thermal" ? "Too hot" : "Throttled", "warn", about);
 }
 
-function headline({ sample, power_cap: cap, state }: Gpu): Child {
+const isOverCap = ({ power_cap }: Gpu): boolean => power_cap.warning_why?.code === "power_over_cap";
+
+function headline(gpu: Gpu): Child {
+  const { sample, power_cap: cap, state } = gpu;
   if (state !== "active") {
     const { label = sentence(state), tone = "plain" } = STATES[state] ?? {};
     return h("strong", { class: `state ${tone}` }, label);
@@ -61,14 +64,19 @@ function headline({ sample, power_cap: cap, state }: Gpu): Child {
   return [
     h("strong", {}, fixed(sample.power_watts), h("small", {}, " W")),
     h("span", { class: "muted" }, cap.watts === null ? "no cap reported" : `of ${watts(cap.watts)}${aim}`),
-    throttleChip(sample.throttled_by ?? []),
+    isOverCap(gpu) ? chip("Over its cap", "bad") : throttleChip(sample.throttled_by ?? []),
+    gpu.working === false && chip("Resting", "plain", "No program works on the card, whatever its load reads."),
   ];
 }
 
 function power(gpu: Gpu): HTMLElement {
   const [draw, cap] = [gpu.sample.power_watts, gpu.power_cap.watts];
   const whole = Math.max(gpu.power_cap.max_watts ?? 0, cap ?? 0, draw ?? 0);
-  const gauge = cap !== null && { class: "gauge set", "--filled": share(draw, whole), "--cap-at": share(cap, whole) };
+  const gauge = cap !== null && {
+    class: isOverCap(gpu) ? "gauge set over" : "gauge set",
+    "--filled": share(draw, whole),
+    "--cap-at": share(cap, whole),
+  };
   return h("div", { class: "power" }, h("p", {}, headline(gpu)), h("div", gauge || { class: "gauge" }));
 }
 
@@ -103,7 +111,7 @@ function readings(gpu: Gpu): HTMLElement {
 
 function absence(gpu: Gpu): HTMLElement {
   const state = STATES[gpu.state];
-  const about = gpu.trouble ? explain(gpu.trouble) : (state?.about ?? "The card gives no readings.");
+  const about = gpu.trouble ? explain(gpu.trouble, gpu.trouble_why) : (state?.about ?? "The card gives no readings.");
   return notice(state?.tone ?? "plain", about);
 }
 
@@ -111,24 +119,34 @@ function heldBytes({ vram_bytes, gtt_bytes }: Process): number | null {
   return gtt_bytes ? gtt_bytes + (vram_bytes ?? 0) : vram_bytes;
 }
 
+function activity({ working, idle_since: since }: Process): Child {
+  if (working === null) return null;
+  if (working) return chip("Works", "good");
+  const idleSeconds = since === null ? 0 : live.now() - unixSeconds(since);
+  return chip(idleSeconds < 60 ? "Idle" : `Idle ${span(60 * Math.floor(idleSeconds / 60))}`);
+}
+
 function processes(all: Process[]): Child {
-  const shown = all.toSorted((a, b) => (heldBytes(b) ?? 0) - (heldBytes(a) ?? 0)).slice(0, PROCESSES_SHOWN);
+  const byImportance = (a: Process, b: Process) =>
+    Number(b.working) - Number(a.working) || (heldBytes(b) ?? 0) - (heldBytes(a) ?? 0);
+  const shown = all.toSorted(byImportance).slice(0, PROCESSES_SHOWN);
   const rows = shown.map((process) =>
     h(
       "li",
       {},
-      h("span", { title: process.name ?? "Unlock the page to see names" }, process.script ?? process.name ?? "Unnamed"),
+      h("span", { title: process.name ?? "Unlock the page to see names" }, process.program ?? "Unnamed"),
       h("span", { class: "muted" }, [process.user, process.pid].filter(Boolean).join(" · ")),
-      h("span", {}, bytes(heldBytes(process))),
+      activity(process),
+      h("span", {}, heldBytes(process) !== null && bytes(heldBytes(process))),
     ),
   );
   const more = all.length - shown.length;
   return h("ul", { class: "processes" }, rows, more > 0 && h("li", { class: "muted" }, `and ${more} more`));
 }
 
-function processCount({ processes: { length }, collector }: Gpu): string {
+function processCount({ processes: { length }, unseen }: Gpu): string {
   if (length > 0) return String(length);
-  return BLIND_TO_PROCESSES.includes(collector) ? UNKNOWN : "None";
+  return unseen ? UNKNOWN : "None";
 }
 
 function facts(gpu: Gpu, today: Use | undefined): HTMLElement {
@@ -140,16 +158,27 @@ function facts(gpu: Gpu, today: Use | undefined): HTMLElement {
     fact("Today", today ? energyAndCost(today, live.daemon?.currency) : UNKNOWN),
     (gpu.state === "active" || gpu.processes.length > 0) && fact("Processes", processCount(gpu)),
   );
-  return h("div", { class: "facts" }, list, gpu.processes.length > 0 && processes(gpu.processes));
+  const notes = [
+    gpu.power_advice && explain(gpu.power_advice, gpu.power_advice_why),
+    gpu.unseen && explain(gpu.unseen, gpu.unseen_why),
+  ].map((note) => note && h("small", {}, note));
+  return h("div", { class: "facts" }, list, gpu.processes.length > 0 && processes(gpu.processes), notes);
 }
 
-export function gpuCard(gpu: Gpu, trend: HTMLElement, today: Use | undefined, policies: () => Policy[]): HTMLElement {
+export function gpuCard(gpu: Gpu, trend: HTMLElement, today: Use | undefined, policies: Policy[]): HTMLElement {
+  const tunings = policies.flatMap(({ status }) => status.tuning?.filter((each) => each.gpu === gpu.id) ?? []);
   return h(
     "article",
     { class: `panel card ${gpu.state}`, "aria-label": cardName(gpu) },
     header(gpu),
     h("div", { class: "draw" }, power(gpu), trend),
-    h("div", { class: "details" }, gpu.state === "active" ? readings(gpu) : absence(gpu), facts(gpu, today)),
+    h(
+      "div",
+      { class: "details" },
+      gpu.state === "active" ? readings(gpu) : absence(gpu),
+      facts(gpu, today),
+      tunings.map((each) => tuningLine(each, "Tuning")),
+    ),
     capFooter(gpu, policies),
   );
 }

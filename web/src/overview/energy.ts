@@ -2,40 +2,36 @@
 
 import { live } from "../api/live";
 import type { Energy, Use } from "../api/types";
-import { total } from "../energy/sums";
+import { gapText, total } from "../energy/sums";
 import { energyAndCost, fixed } from "../format";
 import { routeTo } from "../route";
 import { dayOf, timeText, unixSeconds } from "../time";
 import { h } from "../ui/dom";
-import { share } from "../ui/parts";
+import { errorNotice, share } from "../ui/parts";
 
 export const DAYS_SHOWN = 14;
 const LOWEST_SCALE_KWH = 0.1;
 
-export type Day = Use & { start: number };
+export type Day = Use & { start: number; unmeasured_seconds: number };
 
-/**
- * Oldest first, ending with today. Integrated GPUs are left out, since their watts include the CPU, and so is what
- * an earlier demo left in a real box's history.
- */
-export function dailyTotals({ gpus }: Energy): Day[] {
-  const discrete = gpus.filter((gpu) => !gpu.integrated && gpu.simulated === live.daemon?.demo);
-  const days = (discrete[0]?.periods ?? []).map(({ start }, at) => ({
-    start: unixSeconds(start),
-    ...total(discrete.map(({ periods }) => periods[at])),
-  }));
-  return days.slice(-DAYS_SHOWN);
+/** Oldest first, ending with today. */
+export function dailyTotals({ periods }: Energy): Day[] {
+  return periods.slice(-DAYS_SHOWN).map((period) => ({ ...period, start: unixSeconds(period.start) }));
 }
 
-export function energyPanel(days: Day[]): HTMLElement {
+/** `days` is null until the daemon has answered. */
+export function energyPanel(days: Day[] | null, error: string | null): HTMLElement {
+  const title = h("h2", {}, "Energy by day, in kWh");
+  if (!days || error) return h("section", { class: "panel" }, h("header", {}, title), errorNotice(error));
   const currency = live.daemon?.currency;
   const most = Math.max(0, ...days.map(({ kwh }) => kwh ?? 0));
   const digits = most < 1 ? 2 : most < 10 ? 1 : 0;
   const bars = days.map((day) => {
     const date = timeText(day.start, "day");
-    const title = `${date}: ${day.kwh === null ? "nothing measured" : energyAndCost(day, currency)}`;
+    const figure = day.kwh === null ? "nothing measured" : energyAndCost(day, currency);
+    const title = [`${date}: ${figure}`, day.kwh !== null && gapText(day)].filter(Boolean).join(", ");
     const bar = h("span", {
-      class: "column",
+      class: gapText(day) ? "column incomplete" : "column",
       "data-kwh": day.kwh !== null && fixed(day.kwh, digits),
       "--filled": share(day.kwh, Math.max(most, LOWEST_SCALE_KWH)),
     });
@@ -46,7 +42,7 @@ export function energyPanel(days: Day[]): HTMLElement {
   return h(
     "section",
     { class: "panel" },
-    h("header", {}, h("h2", {}, "Energy by day, in kWh"), most > 0 && summary),
+    h("header", {}, title, most > 0 && summary),
     most > 0 ? h("ol", { class: "days" }, bars) : h("p", { class: "muted" }, "Nothing has been measured yet."),
   );
 }

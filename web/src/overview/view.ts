@@ -7,13 +7,14 @@ import { EventList } from "../records/events";
 import { readList } from "../records/pages";
 import { routeTo, type View } from "../route";
 import { type Child, h, patch } from "../ui/dom";
-import { emptyState } from "../ui/parts";
+import { emptyState, errorNotice } from "../ui/parts";
 import { gpuCard } from "./card";
 import { dailyTotals, DAYS_SHOWN, energyPanel } from "./energy";
 import { totals } from "./totals";
 import { Trend } from "./trend";
 
 const ENERGY_SECONDS = 15;
+const TUNING_SECONDS = 3;
 const EVENTS_SHOWN = 5;
 /** More than are shown, since a policy's steps fold into one row. */
 const EVENTS_READ = 100;
@@ -39,28 +40,33 @@ export function overviewView(): View {
   }
 
   function card(gpu: Gpu): HTMLElement {
-    const today = energy.value?.gpus
-      .find((use) => use.gpu === gpu.id && use.simulated === gpu.simulated)
-      ?.periods.at(-1);
-    return gpuCard(gpu, trendOf(gpu).draw(gpu, live.updated ?? 0), today, () => policies.value ?? []);
+    const today = energy.error
+      ? undefined
+      : energy.value?.gpus.find((use) => use.gpu === gpu.id && use.present)?.periods.at(-1);
+    return gpuCard(gpu, trendOf(gpu).draw(gpu, live.updated ?? 0), today, policies.value ?? []);
   }
 
   function latestEvents(): Child {
     const all = h("a", { href: routeTo("events") }, "All events");
     const rows = events.value?.rows ?? [];
     const list = rows.length > 0 ? eventList.draw(rows, EVENTS_SHOWN) : h("p", { class: "muted" }, "None yet.");
-    return h("section", { class: "panel" }, h("header", {}, h("h2", {}, "Latest events"), all), list);
+    return h(
+      "section",
+      { class: "panel" },
+      h("header", {}, h("h2", {}, "Latest events"), all),
+      errorNotice(events.error) || (events.value && list),
+    );
   }
 
   function draw(): void {
     if (live.gpus.length === 0) return patch(element, noGpus());
-    const days = energy.value ? dailyTotals(energy.value) : [];
+    const days = energy.value && !energy.error ? dailyTotals(energy.value) : null;
     patch(
       element,
       h("h1", { class: "unseen" }, "Overview"),
-      totals(live.gpus, days.at(-1)),
+      totals(live.gpus, days?.at(-1)),
       h("div", { class: "cards" }, live.gpus.map(card)),
-      h("div", { class: "pair" }, energyPanel(days), latestEvents()),
+      h("div", { class: "pair" }, energyPanel(days, energy.error), latestEvents()),
     );
   }
 
@@ -71,7 +77,7 @@ export function overviewView(): View {
     }
     if (change !== "event") energy.follow(change, ENERGY_SECONDS);
     events.follow(change, Infinity);
-    policies.follow(change, Infinity);
+    policies.follow(change, policies.value?.some(({ status }) => status.tuning?.length) ? TUNING_SECONDS : Infinity);
     draw();
   }
 

@@ -3,13 +3,13 @@
 import { change } from "../access";
 import { get } from "../api/client";
 import { live } from "../api/live";
-import type { Policy, PolicyList, PolicyRequest } from "../api/types";
-import { withCardNames } from "../names";
+import type { Gpus, Policy, PolicyList, PolicyRequest } from "../api/types";
+import { cardInSentence } from "../names";
 import { timeZone, zoneName } from "../time";
 import { openDialog } from "../ui/dialog";
 import { h } from "../ui/dom";
 import { toast } from "../ui/toast";
-import { explain } from "../wording";
+import { explain, explainFully } from "../wording";
 import { describePolicy } from "./describe";
 
 const policyPath = (name: string): string => `policies/${encodeURIComponent(name)}`;
@@ -19,7 +19,7 @@ export const getPolicies = async (): Promise<Policy[]> => (await get<PolicyList>
 /** Names the zone of its hours, if the reader's clock shows another time. */
 export function describe(policy: Policy): string {
   const zone = policy.when?.zone ?? (policy.when?.from && zoneName(live.now()) ? timeZone() : null);
-  const name = (id: string) => withCardNames(id, live.gpus);
+  const name = (id: string) => cardInSentence(id, live.gpus);
   return describePolicy({ ...policy, when: { ...policy.when, zone } }, name, live.daemon?.currency);
 }
 
@@ -35,16 +35,37 @@ export async function putPolicy(name: string, body: PolicyRequest, dryRun = fals
   return (await response.json()) as Policy;
 }
 
-export function tellOutcome(done: string, { name, status }: Policy): void {
-  const troubles = status.reachable && status.state !== "refused" ? status.warnings : [status.reason];
-  const lines = [`${done} “${name}”.`, ...troubles.map((trouble) => `${explain(trouble)}.`)];
-  toast(lines.join("\n"), troubles.length > 0 ? "warn" : "good");
+/** Without one that only repeats why the policy cannot be met. */
+export function policyWarnings({ status }: Policy): string[] {
+  return status.warnings.flatMap((warning, at) => {
+    const why = status.warnings_why[at];
+    return why?.code === "will_stop_at_floor" && status.why?.code === "under_floor" ? [] : explain(warning, why);
+  });
+}
+
+/** A policy is saved whether or not the driver then takes the cap. */
+async function tell(done: string, troubles: string[] = []): Promise<void> {
+  const { gpus = [] } = await get<Gpus>("gpus").catch((): Partial<Gpus> => ({}));
+  const refusals = gpus.flatMap(({ id, power_cap: { warning, warning_why: why } }) =>
+    warning && why?.code === "cannot_set" ? `${live.label(id)}: ${explainFully(warning, why)}` : [],
+  );
+  const lines = [done, ...troubles, ...refusals];
+  toast(lines.join("\n"), lines.length > 1 ? "warn" : "good");
+}
+
+export function tellOutcome(done: string, policy: Policy): Promise<void> {
+  const { name, status } = policy;
+  const isMet = status.reachable && status.state !== "refused";
+  const troubles = isMet ? policyWarnings(policy) : [explain(status.reason, status.why)];
+  return tell(
+    `${done} “${name}”.`,
+    troubles.map((trouble) => explainFully(trouble, null)),
+  );
 }
 
 export async function switchPolicy(policy: Policy, enabled: boolean): Promise<void> {
   const saved = await putPolicy(policy.name, { ...(await whole(policy)), enabled });
-  if (enabled) tellOutcome("Switched on", saved);
-  else toast(`Switched off “${policy.name}”.`);
+  await (enabled ? tellOutcome("Switched on", saved) : tell(`Switched off “${policy.name}”.`));
 }
 
 export function confirmSwitchOff(policy: Policy): Promise<boolean> {
@@ -58,7 +79,7 @@ export function confirmSwitchOff(policy: Policy): Promise<boolean> {
 export function confirmRemoval(policy: Policy): Promise<boolean> {
   const run = async () => {
     await change("DELETE", policyPath(policy.name), { headers: { "If-Match": (await whole(policy)).etag ?? "*" } });
-    toast(`Removed “${policy.name}”.`);
+    await tell(`Removed “${policy.name}”.`);
   };
   const content = h("p", {}, describe(policy));
   return openDialog({ title: `Remove “${policy.name}”?`, content, submit: { label: "Remove", run, danger: true } });

@@ -26,17 +26,23 @@ function hours(when: When): Condition {
   const days = new Choice("Days", "checkbox", dayOptions, parseDays(when.days));
   const from = textInput({ value: when.from, placeholder: "00:00" });
   const to = textInput({ value: when.to, placeholder: "24:00" });
+  const months = textInput({ value: when.months, placeholder: "All, or such as jun-sep" });
   const zone = textInput({ value: when.zone, placeholder: live.daemon?.time_zone });
   return {
     label: "On certain days or hours",
-    given: Boolean(when.days || when.from),
-    fields: [days.element, row(field("From", from), field("To", to), field("Time zone", zone))],
+    given: Boolean(when.days || when.from || when.months),
+    fields: [
+      days.element,
+      row(field("From", from), field("To", to), field("Time zone", zone)),
+      field("Months", months),
+    ],
     read() {
       if (days.values.length === 0) throw new Error("Choose at least one day.");
       const window = (typed(from) || typed(to)) && { from: typed(from) ?? "00:00", to: typed(to) ?? "24:00" };
       const someDays = days.values.length < DAYS.length && { days: formatDays(days.values) };
-      if (!window && !someDays) throw new Error("Leave out a day or give hours, or untick “On certain days or hours”.");
-      return { ...someDays, ...window, zone: typed(zone) };
+      if (!window && !someDays && !typed(months))
+        throw new Error("Leave out a day or give hours, or untick “On certain days or hours”.");
+      return { ...someDays, ...window, months: typed(months), zone: typed(zone) };
     },
   };
 }
@@ -58,20 +64,21 @@ function nameField(label: string, input: HTMLInputElement, namesOf: (process: Pr
 }
 
 function holder(when: When): Condition {
-  const process = textInput({ value: when.process, placeholder: "Any, or such as python*" });
+  const process = textInput({ value: when.process?.toString(), placeholder: "Any, or such as train.py, ollama" });
+  const working = checkbox("Only while it works, not while it merely holds the card", when.working === true);
   const user = textInput({ value: when.user, placeholder: "Anyone" });
   const fields = [
-    nameField("Program", process, ({ script, name }) => [script, name]),
+    nameField("Program", process, ({ program, name }) => [program, name]),
     nameField("User", user, ({ user }) => [user]),
   ];
   return {
     label: "While a program or a user holds the card",
-    given: Boolean(when.process || when.user),
-    fields: fields.map(({ element }) => element),
+    given: Boolean(when.process || when.user || when.working),
+    fields: [fields.map(({ element }) => element), working.element],
     update: () => fields.forEach(({ update }) => update()),
     read() {
-      if (!typed(process) && !typed(user)) throw new Error("Name a program or a user.");
-      return { process: typed(process), user: typed(user) };
+      if (!typed(process) && !typed(user) && !working.input.checked) throw new Error("Name a program or a user.");
+      return { process: typed(process), user: typed(user), working: working.input.checked || undefined };
     },
   };
 }

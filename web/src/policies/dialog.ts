@@ -9,7 +9,7 @@ import { h, patch } from "../ui/dom";
 import { Choice, field, group, textInput } from "../ui/form";
 import { Lifetime } from "../ui/lifetime";
 import { notice } from "../ui/parts";
-import { explain } from "../wording";
+import { explainFully } from "../wording";
 import { putPolicy, tellOutcome } from "./actions";
 import { cardFields } from "./cards";
 import { conditionFields } from "./conditions";
@@ -34,7 +34,7 @@ function preview(title: string, { status, effects = [] }: Policy, withReason: bo
     if (ceiling > (effects.find((effect) => effect.gpu === gpu)?.target_watts ?? ceiling))
       lines.push(`${live.label(gpu)} is held under the ${watts(ceiling)} that this policy allows.`);
   }
-  if (withReason) lines.push(`${explain(status.reason)}.`);
+  if (withReason) lines.push(explainFully(status.reason, status.why));
   return notice(status.reachable ? "info" : "warn", h("strong", {}, `${title}\n`), lines.join("\n"));
 }
 
@@ -73,7 +73,9 @@ export function openPolicyDialog(policy?: Policy): Promise<boolean> {
     // The daemon tries a policy only on the present, so its conditions are left out to see what it does under them.
     const conditional = body.when || body.enabled === false;
     const later = conditional && (await putPolicy(key, { ...body, when: undefined, enabled: true }, true));
-    const warnings = now.status.warnings.map((warning) => `${explain(warning)}.`).join("\n");
+    const warnings = now.status.warnings
+      .map((warning, at) => explainFully(warning, now.status.warnings_why[at]))
+      .join("\n");
     patch(
       outlook,
       preview("If saved now", now, true),

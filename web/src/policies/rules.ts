@@ -55,6 +55,25 @@ function thermalFields(policy: PolicyRequest | undefined): RuleFields {
   };
 }
 
+function tuneFields(policy: PolicyRequest | undefined): RuleFields {
+  const percent = textInput({
+    inputmode: "decimal",
+    value: Number((100 * (policy?.max_slowdown ?? 0.05)).toPrecision(12)),
+  });
+  return {
+    label: "Tune",
+    element: explained(
+      "Measures whatever program works on a card, and gives it the lowest cap that keeps it fast enough.",
+      field("Slowdown allowed, in %", percent),
+    ),
+    read: () => ({
+      max_slowdown: readNumber(percent.value.replace(/%$/, ""), "the slowdown") / 100,
+      settle: policy?.settle,
+      measure: policy?.measure,
+    }),
+  };
+}
+
 function budgetFields(policy: PolicyRequest | undefined): RuleFields {
   const total = textInput({ inputmode: "numeric", value: policy?.watts });
   return {
@@ -66,6 +85,7 @@ function budgetFields(policy: PolicyRequest | undefined): RuleFields {
 
 export const RULES = new Map([
   ["cap", capFields],
+  ["tune", tuneFields],
   ["thermal", thermalFields],
   ["budget", budgetFields],
 ]);

@@ -1,6 +1,7 @@
+import { get } from "../api/client";
 import { Fetched } from "../api/fetched";
 import { type Change, live } from "../api/live";
-import type { Policy } from "../api/types";
+import type { CurveList, Policy } from "../api/types";
 import { sentence, watts } from "../format";
 import type { View } from "../route";
 import { moment, unixSeconds } from "../time";
@@ -9,13 +10,16 @@ import { icon } from "../ui/icons";
 import { button, chip, emptyState, errorNotice, heading, type Tone } from "../ui/parts";
 import { toastFailure } from "../ui/toast";
 import { explain } from "../wording";
-import { confirmRemoval, describe, getPolicies, switchPolicy, whole } from "./actions";
+import { confirmRemoval, describe, getPolicies, policyWarnings, switchPolicy, whole } from "./actions";
 import { openPolicyDialog } from "./dialog";
 import { RULES } from "./rules";
+import { curvesPanel, tuningLine } from "./tuning";
 
 const REFRESH_SECONDS = 3;
+const CURVES_SECONDS = 15;
 const ABOUT = "Each active policy is a ceiling on the cap, and the lowest one wins.";
-const EXAMPLES = "A policy can lower the cap in office hours, hold a temperature, or share a budget among the cards.";
+const EXAMPLES =
+  "A policy can find each program's best cap, lower the cap in office hours, hold a temperature, or share a budget.";
 
 const STATES: Record<string, [label: string, Tone]> = {
   in_force: ["Active", "good"],
@@ -29,23 +33,26 @@ const STATES: Record<string, [label: string, Tone]> = {
 
 function summary(policy: Policy): HTMLElement {
   const { name, status, expires } = policy;
-  const [label, tone] = STATES[status.state] ?? [sentence(status.state), "warn"];
+  const [label, usualTone] = STATES[status.state] ?? [sentence(status.state), "warn"];
+  const warnings = policyWarnings(policy);
+  const tone = usualTone === "good" && warnings.length > 0 ? "warn" : usualTone;
   const end = expires && chip(`Removes itself at ${moment(unixSeconds(expires), live.now())}`);
   const limits = status.limits.map((limit) => chip(`${live.label(limit.gpu)}: ${watts(limit.watts)}`));
-  const warnings = status.warnings.filter((warning) => !warning.startsWith(status.reason));
   return h(
     "div",
     {},
     h("div", { class: "tags" }, h("h2", {}, name), chip(label, tone), end),
     h("p", {}, describe(policy)),
-    policy.enabled && h("p", { class: "tags muted" }, h("span", {}, explain(status.reason)), limits),
-    warnings.map((warning) => h("p", { class: "warning" }, explain(warning))),
+    policy.enabled && h("p", { class: "tags muted" }, h("span", {}, explain(status.reason, status.why)), limits),
+    status.tuning?.map((tuning) => tuningLine(tuning, live.label(tuning.gpu))),
+    warnings.map((warning) => h("p", { class: "warning" }, warning)),
   );
 }
 
 export function policiesView(): View {
   const element = h("div", { class: "view" });
   const policies = new Fetched(getPolicies, draw);
+  const curves = new Fetched(() => get<CurveList>("curves"), draw);
   const cannotChange = () => live.link === "lost" || Boolean(live.daemon?.read_only);
   const attempt = (run: () => Promise<unknown>) => () =>
     void run()
@@ -81,11 +88,14 @@ export function policiesView(): View {
       heading("Policies", ABOUT, create),
       errorNotice(policies.error),
       rows?.length === 0 ? emptyState("No policies yet", h("p", {}, EXAMPLES)) : rows,
+      errorNotice(curves.error && `The curves cannot be shown. ${curves.error}`),
+      curvesPanel(curves.value?.curves ?? [], cannotChange(), () => void curves.reload()),
     );
   }
 
   function update(cause: Change): void {
     policies.follow(cause, REFRESH_SECONDS);
+    curves.follow(cause, CURVES_SECONDS);
     if (cause !== "sample") draw();
   }
 

@@ -31,7 +31,10 @@ function markRecommended(plot: uPlot, cap: number): void {
 }
 
 export function drawCurve(parent: HTMLElement, { points, recommended_watts: recommended }: Sweep): uPlot {
-  const sorted = points.toSorted((a, b) => a.cap_watts - b.cap_watts);
+  // A point that something else held lower says nothing of its cap.
+  const sorted = points
+    .filter((point) => !point.limited_by && point.compared !== false)
+    .toSorted((a, b) => a.cap_watts - b.cap_watts);
   const caps = sorted.map((point) => point.cap_watts);
   const [lowest = 0, highest = 0] = [caps[0], caps.at(-1)];
   const margin = Math.max(2, 0.06 * (highest - lowest));

@@ -8,7 +8,7 @@ import { moment, unixSeconds } from "../time";
 import { type Child, h, patch } from "../ui/dom";
 import { button, chip, emptyState, errorNotice, exportButton, heading } from "../ui/parts";
 import { explain } from "../wording";
-import { actorName, isPerson } from "./actors";
+import { actorName, actorNamed, isPerson } from "./actors";
 import * as filters from "./filters";
 import { fold, KINDS, WARNINGS } from "./kinds";
 import { type Page, readList } from "./pages";
@@ -25,8 +25,8 @@ function row(event: DaemonEvent, kind: string | false, words: Child, ...about: C
 }
 
 function eventRow(event: DaemonEvent, folded = false): HTMLElement {
-  const { type, gpu, actor, message } = event;
-  const words = [WARNINGS.includes(type) && chip("Warning", "warn"), explain(message)];
+  const { type, gpu, actor, message, why } = event;
+  const words = [WARNINGS.includes(type) && chip("Warning", "warn"), explain(message, why)];
   const who = isPerson(actor) ? h("strong", {}, actorName(actor)) : actorName(actor);
   return row(event, folded && "step", words, gpu && `${live.label(gpu)} · `, who);
 }
@@ -69,7 +69,7 @@ export class EventList {
 
 function readEvents(most: number, before?: string): Promise<Page<DaemonEvent>> {
   const who = choice("who");
-  const narrowed = { gpu: choice("gpu"), type: choice("type"), actor: who === "gpuwatt" ? "daemon" : who };
+  const narrowed = { gpu: choice("gpu"), type: choice("type"), actor: who && actorNamed(who) };
   return readList("events", { ...filters.pageQuery(), ...narrowed, before }, most);
 }
 

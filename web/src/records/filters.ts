@@ -10,6 +10,7 @@ import { type Child, h } from "../ui/dom";
 import { type Options, select, textInput } from "../ui/form";
 import { icon } from "../ui/icons";
 import { emptyState } from "../ui/parts";
+import { actorName } from "./actors";
 
 const FILTERS = ["gpu", "type", "who", "from", "to"];
 
@@ -51,7 +52,7 @@ export function gpuFilter(): Child {
 
 /** Any name can be typed, and those of `actors` are offered. */
 export function whoFilter(actors: (string | null)[]): HTMLElement {
-  const names = new Set(actors.map((actor) => actor?.replace(/@.*/, "").replace(/^\w+:/, "")).filter(Boolean));
+  const names = new Set(actors.map((actor) => actor && actorName(actor)).filter(Boolean));
   const offered = [...names].sort().map((value) => h("option", { value }));
   const input = textInput({ value: choice("who"), placeholder: "Anyone", list: "actors", onchange: setter("who") });
   return labelled("Who", input, h("datalist", { id: "actors" }, offered));

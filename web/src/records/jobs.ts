@@ -33,6 +33,9 @@ const NOTABLE_GAP_SECONDS = 1;
 /** Away from loopback, the daemon gives names only with the token. */
 export const jobName = ({ id, name }: Job): string => name || `#${id}`;
 
+/** The daemon itself records an observed job. */
+const whoOf = (job: Job): string => (job.kind === "observed" ? job.user : job.actor) ?? "";
+
 function seconds({ state, started, ended }: Job): number | null {
   if (ended) return unixSeconds(ended) - unixSeconds(started);
   return state === "running" ? live.now() - unixSeconds(started) : null;
@@ -51,14 +54,21 @@ function title(job: Job): Child {
       : h("span", {}, label),
   );
   const id = h("a", { href: routeTo("jobs", { id: job.id }) }, `#${job.id}`);
-  const about = h("span", {}, job.kind, job.actor && ` by ${actorName(job.actor)}`);
+  const about = h(
+    "span",
+    {},
+    job.kind,
+    whoOf(job) && ` by ${actorName(whoOf(job))}`,
+    job.folder && ` in ${job.folder}`,
+  );
   return [
     h("span", {}, id, " ", h("strong", {}, job.name)),
     h("small", { class: "tags" }, about, cards, simulatedChip(job)),
   ];
 }
 
-function stateChip({ state, stalled, exit_status }: Job): HTMLElement {
+function stateChip({ state, stalled, exit_status, idle_since: idle }: Job): HTMLElement {
+  if (state === "running" && idle) return chip(`Idle for ${span(live.now() - unixSeconds(idle))}`, "warn");
   if (state === "running") return stalled ? chip("Stalled", "bad") : chip("Running", "good");
   if (state === "failed") return chip(exit_status ? `Failed (${exit_status})` : "Failed", "bad");
   return state === "lost" ? chip("Lost", "warn") : chip(sentence(state));
@@ -69,10 +79,17 @@ function duration(job: Job): string {
   return length === null ? UNKNOWN : span(length);
 }
 
-function use({ energy_joules: joules, state, report }: Job): Child {
+const unmeasured = (job: Job): number => Math.max(job.unmeasured_seconds, asNumber(job.report.unmeasured_seconds) ?? 0);
+
+function use(job: Job): Child {
+  const { energy_joules: joules, state, estimated } = job;
   if (joules === null) return UNKNOWN;
-  const incomplete = state === "lost" || (asNumber(report.unmeasured_seconds) ?? 0) > NOTABLE_GAP_SECONDS;
-  return [energy(joules / JOULES_PER_KWH), incomplete && h("div", {}, chip("Incomplete", "warn"))];
+  const incomplete = state === "lost" || unmeasured(job) > NOTABLE_GAP_SECONDS;
+  return [
+    energy(joules / JOULES_PER_KWH),
+    incomplete && h("div", {}, chip("Incomplete", "warn")),
+    estimated && h("div", {}, chip("Estimate", "info", "Other programs used the card too.")),
+  ];
 }
 
 const tuningOf = ({ report }: Job) => (report.tuning ?? {}) as Record<string, unknown>;
@@ -123,7 +140,7 @@ const COLUMNS: Column<Job>[] = [
 function readJobs(most: number, before?: string): Promise<Page<Job>> {
   const [who, kind, gpu] = [choice("who"), choice("type"), filters.chosenGpuId()];
   const keep = (job: Job) =>
-    (!who || actorMatches(job.actor ?? "", who)) && (!kind || job.kind === kind) && (!gpu || job.gpus.includes(gpu));
+    (!who || actorMatches(whoOf(job), who)) && (!kind || job.kind === kind) && (!gpu || job.gpus.includes(gpu));
   return readList("jobs", { ...filters.pageQuery(), before }, most, who || kind || gpu ? keep : undefined);
 }
 
@@ -149,18 +166,24 @@ async function jobsCsv(): Promise<string> {
   const rows = (await readChosen(Infinity)).rows.map((job) => ({
     ...job,
     gpus: job.gpus.join(" "),
-    unmeasured_seconds: asNumber(job.report.unmeasured_seconds),
+    unmeasured_seconds: unmeasured(job),
     estimated_saved_joules: asNumber(tuningOf(job).energy_saved_joules),
     notes: asTexts(job.report.notes).join(" "),
   }));
-  return toCsv([...identity, ...figures, "actor", "unmeasured_seconds", "estimated_saved_joules", "notes"], rows);
+  return toCsv(
+    [...identity, ...figures, "actor", "unmeasured_seconds", "estimated_saved_joules", "notes", "user", "estimated"],
+    rows,
+  );
 }
 
 function noJobs(): HTMLElement {
   if (choice("id")) return filters.notHere(`Job ${choice("id")}`, "Old jobs are deleted in time.", "Show all jobs");
   if (filters.isFiltered()) return emptyState("No jobs match");
   const example = h("code", {}, "gpuwatt run -- python train.py");
-  return emptyState("No jobs yet", h("p", {}, "Start one with ", example, " to see the energy that it uses."));
+  return emptyState(
+    "No jobs yet",
+    h("p", {}, "Any program that works for ten minutes appears here, and so does ", example, "."),
+  );
 }
 
 function results(page: Page<Job>): Child {
@@ -178,15 +201,15 @@ export function jobsView(): View {
 
   function draw(): void {
     const rows = jobs.value?.rows ?? [];
-    const kinds = ["run", "load", "sweep"].map((kind) => [kind, sentence(kind)] as const);
+    const kinds = ["observed", "run", "load", "sweep"].map((kind) => [kind, sentence(kind)] as const);
     const all = choice("id") && h("a", { class: "button", href: routeTo("jobs") }, "All jobs");
     const csv = exportButton("gpuwatt-jobs.csv", jobsCsv, rows.length === 0);
     patch(
       element,
-      heading("Jobs", "Measured runs, with the energy that each one used.", all, csv),
+      heading("Jobs", "Every long or measured run, with the energy that it used.", all, csv),
       !all &&
         filters.filterBar(
-          filters.whoFilter(rows.map(({ actor }) => actor)),
+          filters.whoFilter(rows.map(whoOf)),
           filters.selectFilter("Type", "type", [["", "All types"], ...kinds]),
           filters.gpuFilter(),
           filters.dayFilters(),

@@ -18,6 +18,10 @@ export interface RecordedCard {
 export function recordedCard(id: string, name: string, simulated: boolean): RecordedCard {
   const gpu = live.gpu(id);
   if (gpu?.simulated === simulated && (!name || name === gpu.name)) return { label: cardName(gpu), gpu };
+  return absentCard(id, name);
+}
+
+export function absentCard(id: string, name: string): RecordedCard {
   return { label: `${name ? modelName(name) : "A card"} at ${id}, no longer here`, gpu: undefined };
 }
 

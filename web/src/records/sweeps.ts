@@ -11,7 +11,7 @@ import { type Child, h, patch } from "../ui/dom";
 import { select } from "../ui/form";
 import { button, chip, type Column, emptyState, errorNotice, heading, notice, simulatedChip, table } from "../ui/parts";
 import { toastFailure } from "../ui/toast";
-import { explain } from "../wording";
+import { clause, explain } from "../wording";
 import { CURVE_COLORS, drawCurve } from "./curve";
 import * as filters from "./filters";
 import { type Page, readList, readRecord } from "./pages";
@@ -40,19 +40,16 @@ function recommendation({ summary, points, recommended_watts: cap }: Sweep): str
 }
 
 function applyControl(gpu: Gpu, cap: number, named: boolean): Child {
-  const { settable, source, reason, watts: read, manual_watts, target_watts, in_force } = gpu.power_cap;
-  if (!settable) return [chip("Cannot be capped"), h("small", {}, explain(reason))];
+  const { settable, source, reason, why: reasonWhy, watts: read, manual_watts, target_watts, in_force } = gpu.power_cap;
+  if (!settable) return [chip("Cannot be capped"), h("small", {}, explain(reason, reasonWhy))];
   const where = named ? ` to ${cardName(gpu)}` : "";
   if (manual_watts === cap && target_watts === cap && in_force) return chip(`Applied ${watts(cap)}${where}`, "good");
   const apply = () => applyCap(gpu.id, { watts: cap }).catch(toastFailure);
   const present = in_force ? target_watts : read;
   const state = present === null ? `The card is ${gpu.state}` : `The card is at ${watts(present)} now`;
   const policy = source?.startsWith("policy:") ? `policy ${source.slice("policy:".length)}, ` : "";
-  const why = target_watts === null ? "" : `: ${policy}${reason}`;
-  return [
-    button(`Apply ${watts(cap)}${where}`, apply, { class: "primary" }),
-    h("small", {}, explain(`${state}${why}.`)),
-  ];
+  const why = target_watts === null ? "" : `: ${policy}${clause(reason, reasonWhy)}`;
+  return [button(`Apply ${watts(cap)}${where}`, apply, { class: "primary" }), h("small", {}, `${state}${why}.`)];
 }
 
 function verdict(sweep: Sweep): HTMLElement {
@@ -66,6 +63,13 @@ function verdict(sweep: Sweep): HTMLElement {
 }
 
 function warnings({ failures, notes, complete }: Sweep): Child {
+  const count = asTexts(failures).length + asTexts(notes).length;
+  if (live.daemon?.role === "guest" && count > 0) {
+    return notice(
+      "warn",
+      `This sweep has ${count === 1 ? "a warning" : `${count} warnings`}. Press the padlock to read.`,
+    );
+  }
   return [
     asTexts(failures).map((failure) => notice("bad", sentence(failure))),
     complete === false && notice("warn", "This sweep did not reach all of its caps."),

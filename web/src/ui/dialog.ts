@@ -1,7 +1,6 @@
 // A modal form. It has an entry in the browser's history, so Back closes it.
 
 import { live } from "../api/live";
-import { explain } from "../wording";
 import { type Child, h, patch } from "./dom";
 import { Cancelled, newId } from "./form";
 import { button, iconButton, notice } from "./parts";
@@ -60,7 +59,7 @@ export function openDialog({ title, subtitle, content, submit, other, update }: 
       if (succeeded) leave();
     } catch (error) {
       if (!dialog.open) toastFailure(error);
-      else if (!(error instanceof Cancelled)) patch(failure, notice("bad", explain((error as Error).message)));
+      else if (!(error instanceof Cancelled)) patch(failure, notice("bad", (error as Error).message));
       failure.scrollIntoView({ block: "nearest" });
     }
     dialog.ariaBusy = null;

@@ -38,13 +38,19 @@ export function svg(tag: string, properties: Properties = {}, ...children: Child
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
 }
 
+/** A button that would come to do something else is replaced, so that it does not keep the focus. */
+function isAnotherAction(present: Node, wanted: Node): boolean {
+  const isAction = present instanceof HTMLButtonElement && !present.classList.contains("square");
+  return isAction && present.ariaLabel !== (wanted as HTMLElement).ariaLabel;
+}
+
 /** Makes `parent` show `children`, touching only what differs, so that focus and selection survive an update. */
 export function patch(parent: Element, ...children: Child[]): void {
   const wanted = toNodes(children);
   wanted.forEach((node, index) => {
     const present = parent.childNodes[index];
     if (!present) parent.append(node);
-    else if (present.nodeName !== node.nodeName) present.replaceWith(node);
+    else if (present.nodeName !== node.nodeName || isAnotherAction(present, node)) present.replaceWith(node);
     else if (present instanceof Element) patchElement(present as HTMLElement, node as HTMLElement);
     else if (present.nodeValue !== node.nodeValue) present.nodeValue = node.nodeValue;
   });

@@ -30,6 +30,11 @@ export class Lifetime {
     return this.choice.value === KEEP;
   }
 
+  /** Unlike `span`, it does not change as time passes. */
+  get chosen(): string {
+    return `${this.choice.value} ${this.custom.value}`;
+  }
+
   /** The request's `for`. Undefined is for good. */
   get span(): string | undefined {
     if (this.keepsEnd) return `${Math.max(1, Math.round(unixSeconds(this.expires ?? "") - live.now()))}s`;

@@ -1,11 +1,10 @@
 // The small pieces that every view is made of.
 
-import { explain } from "../wording";
 import { type Child, h, type Properties } from "./dom";
 import { icon, type IconName } from "./icons";
-import { toastFailure } from "./toast";
+import { type Tone, toastFailure } from "./toast";
 
-export type Tone = "plain" | "good" | "info" | "warn" | "bad";
+export type { Tone };
 
 export function chip(text: string, tone: Tone = "plain", title?: string): HTMLElement {
   return h("span", { class: `chip ${tone}`, title }, text);
@@ -20,7 +19,7 @@ export function notice(tone: Tone, ...content: Child[]): HTMLElement {
 }
 
 export function errorNotice(message: string | null): Child {
-  return message && notice("bad", explain(message));
+  return message && notice("bad", message);
 }
 
 export function button(label: Child, onclick: () => void, properties: Properties = {}): HTMLButtonElement {

@@ -1,7 +1,7 @@
-import { explain } from "../wording";
 import { h } from "./dom";
 import { Cancelled } from "./form";
-import type { Tone } from "./parts";
+
+export type Tone = "plain" | "good" | "info" | "warn" | "bad";
 
 const SHOWN_MS = 7_000;
 
@@ -15,5 +15,5 @@ export function toast(message: string, tone: Tone = "good"): void {
 }
 
 export function toastFailure(error: unknown): void {
-  if (!(error instanceof Cancelled)) toast(explain((error as Error).message), "bad");
+  if (!(error instanceof Cancelled)) toast((error as Error).message, "bad");
 }

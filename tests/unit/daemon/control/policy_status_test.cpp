@@ -52,11 +52,11 @@ TEST(PolicyEdit, ADryRunOnSleepingCardsAgreesWithTheSave) {
     World world{ModelCard{.busy = true}, ModelCard{.asleep = !ever_read}};
     world.cards[1].asleep = true;
     world.run(2s);
-    SetPolicy request = World::policy("supply", R"({"type": "budget", "watts": 520})");
-    const auto effects = *world.ask(request).dry_run.value().effects;
+    const SetPolicy request = World::policy("supply", R"({"type": "budget", "watts": 520})");
+    const auto foreseen = world.ask(request, true).preview->gpus;
     EXPECT_EQ(world.cards[1].wakeups, ever_read ? 0 : 1);
     world.ask(request);
-    EXPECT_EQ(world.caps(), (std::vector{*effects[0].target_watts, *effects[1].target_watts}));
+    EXPECT_EQ(world.caps(), (std::vector{*foreseen[0].cap.target_watts, *foreseen[1].cap.target_watts}));
   }
 }
 
