@@ -41,7 +41,8 @@ Result<Json> read_activity(const Client& client, HostReport& report, std::span<c
   };
   // Two samples to a value, so that a late one leaves no gap.
   const Duration step = from_seconds(std::ceil(2 * std::clamp(report.daemon.interval_seconds, 0.5, 3600.0)));
-  const MetricsQuery recent{{"-" + format_duration(step * points)}, "power_watts,cap_watts", format_duration(step)};
+  const MetricsQuery recent{
+      {"-" + format_duration(step * points)}, "power_watts,power_cap_watts", format_duration(step)};
   UsageQuery today{{"today"}};
   std::vector<std::string> ids;
   for (const GpuStatus& gpu : report.gpus) {

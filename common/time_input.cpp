@@ -116,8 +116,9 @@ Result<std::optional<WallTime>> parse_day_and_clock(const std::string& text, con
     const bool whole = end == text.size();
     if (!whole && text[end] != ' ' && text[end] != 't') continue;
     const auto day = parse_day(text.substr(0, end), calendar);
-    if (!day) return day.error();
-    if (!*day) continue;
+    // What follows may be the year that it lacks.
+    if (!day && (whole || parse_clock(text.substr(end + 1), calendar.today, zone))) return day.error();
+    if (!day || !*day) continue;
     if (whole) return std::optional<WallTime>(cctz::convert(**day, zone));
     if (const auto time = parse_clock(text.substr(end + 1), **day, zone)) return time;
   }

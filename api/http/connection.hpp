@@ -55,7 +55,6 @@ inline auto catching(ErrorCode& error) {
 /// A response on its way out: its head, and how far Beast has come with it.
 struct Outgoing {
   Outgoing(const HttpResponse& response, bool keep_alive, unsigned version = 11) {
-    message.version(version);
     message.result(response.status);
     message.insert(http::field::cache_control, "no-store");
     message.insert("X-Content-Type-Options", "nosniff");
@@ -63,7 +62,7 @@ struct Outgoing {
       message.insert(http::field::content_type, {type.data(), type.size()});
     if (response.body && !response.rest) message.content_length(response.body->size());
     for (const auto& [name, value] : response.fields) message.insert(name, value);
-    if (!keep_alive || version < 11) message.keep_alive(keep_alive);
+    if (!keep_alive || version < 11) message.insert(http::field::connection, keep_alive ? "keep-alive" : "close");
   }
 
   http::response<http::buffer_body> message;

@@ -17,12 +17,15 @@ bool names_all(const Call& call) {
 
 /// With `settable_only`, "all" leaves out the cards that take no cap.
 Result<std::vector<std::size_t>> cards_named(const Call& call, bool settable_only) {
-  if (!names_all(call)) {
-    const auto view = call.snapshot->find_gpu(call.subject);
-    if (!view) return view.error();
-    return std::vector{(*view)->index};
-  }
   std::vector<std::size_t> cards;
+  if (!names_all(call)) {
+    for (const std::string_view name : split(call.subject, ',')) {
+      const auto view = call.snapshot->find_gpu(trim(name));
+      if (!view) return view.error();
+      if (std::ranges::count(cards, (*view)->index) == 0) cards.push_back((*view)->index);
+    }
+    return cards;
+  }
   std::vector<Reason> refusals;
   for (const GpuView& view : call.snapshot->gpus) {
     if (view.gpu->integrated || (settable_only && !view.cap.settable)) {
@@ -67,11 +70,14 @@ HttpResponse all_caps_response(const Answer& answer, const Snapshot& snapshot) {
   return problem_response(error_reply(*refusal), cards);
 }
 
+auto response_for(const Call& call) {
+  return names_all(call) || call.subject.find(',') != std::string::npos ? all_caps_response : one_cap_response;
+}
+
 Routed change_caps(const Call& call, decltype(Request::change) change) {
   const bool dry_run = call.dry_run();
   if (call.query.error()) return *call.query.error();
-  return call.api.change({call.grant.actor, std::move(change), dry_run},
-                         names_all(call) ? all_caps_response : one_cap_response);
+  return call.api.change({call.grant.actor, std::move(change), dry_run}, response_for(call));
 }
 
 Routed hold_lease(const Call& call, const Result<Json>& body, HoldLease hold) {
@@ -105,7 +111,7 @@ Routed get_cap(const Call& call) {
   if (!cards) return cards.error();
   Answer answer;
   for (const std::size_t card : *cards) answer.cards.push_back({card});
-  return reply((names_all(call) ? all_caps_response : one_cap_response)(answer, *call.snapshot));
+  return reply(response_for(call)(answer, *call.snapshot));
 }
 
 Routed put_cap(const Call& call) {

@@ -32,6 +32,7 @@ std::vector<EventType> read_event_types(Query& query) {
 std::string read_actor(const Query& query) {
   std::string actor = to_lower(trim(query.text("actor").value_or("")));
   if (actor == "gpuwatt") return "daemon";
+  if (actor == "another program") return "outside";
   for (const auto& [shown, stored] :
        {std::pair("token from ", "token:"), {"token ", "token:"}, {"policy ", "policy:"}, {" from ", "@"}}) {
     if (const auto at = actor.find(shown); at != std::string::npos) actor.replace(at, std::strlen(shown), stored);

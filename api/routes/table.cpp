@@ -38,7 +38,7 @@ const std::vector<Route>& route_table() {
       {"GET", "api/v1/policies/*", Role::guest, get_policy},
       {"PUT", "api/v1/policies/*", Role::admin, put_policy, {"dry_run"}},
       {"DELETE", "api/v1/policies/*", Role::admin, delete_policy},
-      {"GET", "api/v1/jobs", Role::guest, get_jobs, {"before", "limit", "from", "to"}},
+      {"GET", "api/v1/jobs", Role::guest, get_jobs, {"before", "limit", "from", "to", "state"}},
       {"POST", "api/v1/jobs", Role::report, post_job},
       {"GET", "api/v1/jobs/*", Role::guest, get_job},
       {"PUT", "api/v1/jobs/*", Role::report, put_job},

@@ -63,10 +63,13 @@ std::optional<DrmClient> read_drm_client(const std::string& proc_root, DrmDescri
 DrmSearch find_drm_descriptors(const std::string& proc_root) {
   DrmSearch search;
   std::set<std::string> clients;
+  int processes = 0;
+  int refusals = 0;
   for (const int pid : list_numbers(proc_root)) {
     errno = 0;
     const auto numbers = list_numbers(fmt::format("{}/{}/fdinfo", proc_root, pid));
-    search.refused |= numbers.empty() && (errno == EACCES || errno == EPERM);
+    ++processes;
+    if (numbers.empty() && (errno == EACCES || errno == EPERM)) ++refusals;
     search.steps += 1 + static_cast<int>(numbers.size());
     for (const int number : numbers) {
       const DrmDescriptor descriptor{pid, number};
@@ -77,6 +80,8 @@ DrmSearch find_drm_descriptors(const std::string& proc_root) {
       if (clients.insert(client->pci_address + " " + id).second) search.found.push_back(descriptor);
     }
   }
+  // A few refuse anyone, such as one that is ending. Without the privilege, most do.
+  search.refused = 10 * refusals > processes;
   return search;
 }
 

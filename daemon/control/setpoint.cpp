@@ -47,7 +47,7 @@ void Setpoint::observe(std::optional<int> read) {
 void Setpoint::rebind() {
   suspect_reset();
   force_write(forced());
-  if (rules_->read_back_confirms) failures_ = 0;
+  if (rules_->read_back_confirms) start_over();
   state_ = State::awaiting_read_back;
 }
 

@@ -20,6 +20,7 @@ constexpr double kPollingMargin = 1.5;
 constexpr Duration kMinPollingSpan = 2s;
 constexpr int kPollingSpanFactor = 4;
 constexpr Duration kProofOfWorkSpan = 3s;
+constexpr Duration kHabitSpan = 10min;
 
 constexpr double kMinComputeRatio = 0.01;
 /// A compositor takes a few percent of the card all day.
@@ -92,12 +93,16 @@ void CardWork::learn(const Process& holder, Track& track, Duration span, bool ca
   track.worked = works && holders_known_ ? track.worked + span : Duration();
   const bool proven = track.worked >= kProofOfWorkSpan;
   track.has_worked |= proven;
-  if (proven || holder.cpu_cores < kActiveCores) {
+  if (works) track.polled_over_worked -= span;
+  if (holder.cpu_cores < kActiveCores) track.polled_over_worked = std::min(track.polled_over_worked, Duration());
+  // A server that polls all day is still one after each of its bursts.
+  if ((proven && track.polled_over_worked < kHabitSpan) || holder.cpu_cores < kActiveCores) {
     track.resting_cores = 0;
     track.polled = {};
   } else if (card_rested) {
     track.resting_cores = std::max(track.resting_cores, *holder.cpu_cores);
     track.polled += span;
+    track.polled_over_worked += span;
   }
 }
 

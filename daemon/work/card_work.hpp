@@ -61,9 +61,10 @@ class CardWork {
 
   /// What has been learned of a holder.
   struct Track {
-    double resting_cores = 0;  ///< The most CPU that it took while the card rested, since it last slept or worked.
-    Duration polled{};         ///< For how long it did so.
-    Duration worked{};         ///< For how long it has now worked without a break.
+    double resting_cores = 0;       ///< The most CPU that it took while the card rested, since it last slept or worked.
+    Duration polled{};              ///< For how long it did so.
+    Duration worked{};              ///< For how long it has now worked without a break.
+    Duration polled_over_worked{};  ///< By how much it has polled longer than it has worked, in all.
     bool has_worked = false;
     std::optional<WallTime> idle_since;
     Sign sign = Sign::none;

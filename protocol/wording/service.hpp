@@ -60,7 +60,7 @@ GPUWATT_WORDING(config_rejected, "the configuration stays as it was: {fault}",
 GPUWATT_WORDING(config_left_out, "the daemon runs without a part of its configuration: {fault}",
                 "the daemon runs without a part of its configuration, which has a fault");
 GPUWATT_WORDING(config_open,
-                "other users can read {file}, which holds the secret address of a webhook: sudo chmod 600 {path}",
+                "other users can read {file}, which holds the private address of a webhook: sudo chmod 600 {path}",
                 "the permissions of the configuration need attention");
 
 // Starting and stopping.

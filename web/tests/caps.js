@@ -90,7 +90,7 @@ export async function allCards(session) {
   await openForAll();
   await session.see("stays at 300 W", dialog);
   await dialog.getByLabel("Watts").fill("220");
-  await session.see("takes only 261 to 333 W", dialog);
+  await session.see("takes 261 to 333 W, not 220 W", dialog);
   await session.press("Set cap", dialog);
   await session.see(/GPU 1 \(RX 7900 XTX.*\) takes 261[^]*No card was changed/, dialog.getByRole("alert"));
   await capsAre(300, 290);
@@ -125,11 +125,10 @@ export async function warnings(session, page) {
   await api("PUT", "policies/supply", { type: "budget", watts: 200, gpus: [1] });
   await api("PUT", "policies/quiet", { type: "cap", watts: 160, gpus: [1] });
   await dialog.getByLabel("Watts").fill("240");
-  await session.see("Policy “quiet” still applies", dialog);
+  await session.see("Policy quiet holds the card at 160 W", dialog);
   await dialog.getByLabel("2 h").check();
   await dialog.getByLabel("aside").check();
-  await session.see("Budget “supply” cannot be set aside: its total is 200 W, and this card now has 160 W", dialog);
-  await dialog.getByText("“quiet”").waitFor({ state: "detached" });
+  await session.see("Policy supply holds the card at 200 W", dialog);
   await page.keyboard.press("Escape");
   await session.see("Its share of 200 W", session.card(1));
 }
@@ -141,8 +140,9 @@ export async function underTheFloor(session, page) {
   await session.press("Limit clock of GPU 0");
   await session.see("Experimental", dialog);
   await dialog.getByLabel("Clock limit").fill("9000");
+  session.expectedFailure = /422/;
   await session.press("Set limit", dialog);
-  await session.see("outside this card's range", dialog);
+  await session.see("gpuwatt never raises a clock", dialog);
   await dialog.getByLabel("Clock limit").fill("1800");
   await submit(session, "Set limit");
   await session.see("Clock limit: 1800 MHz", card);

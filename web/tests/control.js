@@ -34,18 +34,17 @@ export async function caps(session, page) {
   assert.equal(await ask("cap"), 210);
   await eventually(async () => assert.equal(await page.locator(":focus").innerText(), "Set cap"));
 
-  // The form knows the range, and the token is not asked for again.
+  // The daemon judges while the reader types, and the token is not asked for again.
   await page.reload();
   await session.press("Set cap of GPU 0");
   await field.fill("150");
-  await session.press("Set cap", dialog);
-  await session.see("150 W is outside this card's range of 210 to 300 W", dialog);
+  session.expectedFailure = /422/;
+  await session.see("takes 210 to 300 W, not 150 W", dialog);
 
   // The range moves while the form is open, so it is the daemon that refuses.
   await field.fill("290");
   assert.equal(await slider.inputValue(), "290");
   await ask("set_range", 210, 270, 270);
-  session.expectedFailure = /422/;
   await session.press("Set cap", dialog);
   await session.see("takes 210 to 270 W, not 290 W", dialog.getByRole("alert"));
   session.expectedFailure = null;

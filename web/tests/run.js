@@ -8,9 +8,10 @@ import * as link from "./link";
 import * as policies from "./policies";
 import * as records from "./records";
 import { runScenario } from "./session";
+import * as truth from "./truth";
 import * as views from "./views";
 
 await runScenario(
-  { ...caps, ...control, ...energy, ...history, ...link, ...policies, ...records, ...views }[process.argv[2]],
+  { ...caps, ...control, ...energy, ...history, ...link, ...policies, ...records, ...truth, ...views }[process.argv[2]],
 );
 process.exit(0);

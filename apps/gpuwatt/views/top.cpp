@@ -33,7 +33,7 @@ struct ChartColumn {
 /// The latest `count`, with blanks in front if there are fewer.
 std::vector<ChartColumn> chart_columns(SeriesReply series, std::size_t count) {
   const auto& power = series.series["power_watts"].avg;
-  auto& caps = series.series["cap_watts"].avg;
+  auto& caps = series.series["power_cap_watts"].avg;
   caps.resize(power.size());
   std::vector<ChartColumn> columns(count);
   for (std::size_t i = 0; i < power.size(); ++i) columns.push_back({power[i], caps[i]});

@@ -84,7 +84,8 @@ def test_jobs_on_one_card_each_say_so_and_are_listed(start_daemon, sysfs, card, 
     assert "shared the card with job 1," in " ".join(run_report(daemon, "--gpu", "0", "--", "true")["notes"])
     assert "shared" not in daemon.cli("run", "--gpu", "1", "--", "false").stderr
     rows = [line.split() for line in daemon.cli("jobs").stdout.splitlines()[1:]]
-    assert [row[4:7] for row in rows] == [["long", "0", "running"], ["true", "0", "finished"], ["false", "1", "failed"]]
+    assert [[row[4], *row[6:8]] for row in rows] == [
+        ["long", "0", "running"], ["true", "0", "finished"], ["false", "1", "failed"]]
     first.stdin.close()
     assert "shared the card with job 2," in " ".join(json.load(first.stderr)["notes"])
 

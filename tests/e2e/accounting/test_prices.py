@@ -155,7 +155,7 @@ def test_price_above_and_the_counters_follow_the_price_of_the_moment(sysfs, star
     daemon.restart()
     assert daemon.cap()["source"] == "policy:dear"
     clock.step(QUARTER)
-    wait_for(lambda: card.cap == 300 and daemon.metric("user_energy_credit_total", user="idle"))
+    wait_for(lambda: card.cap == 300 and daemon.metric("user_energy_credit_total", user="unknown"))
 
 
 def test_a_cost_that_would_leave_out_energy_is_unknown(sysfs, start_daemon):

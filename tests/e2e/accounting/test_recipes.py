@@ -143,6 +143,6 @@ def test_following_solar_surplus_from_home_assistant(on_lowest_cap):
     wait_for(lambda: daemon.gpu()["sample"]["power_watts"] is None)
     assert (cap_after("5000"), states["sensor.gpu_power"]) == (245, "unavailable")
     card.unplug()
-    wait_for(lambda: daemon.gpu()["sample"] is None)
+    wait_for(lambda: daemon.gpu()["state"] == "gone")
     cap_after("5000")
     assert states["sensor.gpu_power"] == "unavailable"

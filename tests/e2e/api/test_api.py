@@ -65,7 +65,7 @@ def test_energy_comes_by_local_day_with_its_cost_and_outlives_a_restart(daemon):
 def test_events_page_by_id(daemon):
     for watts in (210, 220, 230):
         daemon.set_cap(watts).expect(200)
-    first = daemon.get("/events?after=0&limit=1")["events"]
+    first = daemon.get("/events?after=0&limit=1&type=cap_set")["events"]
     rest = daemon.get(f"/events?after={first[0]['id']}&gpu=0&type=cap_set")["events"]
     assert [event["new_watts"] for event in first + rest] == [210, 220, 230]
     assert daemon.get("/events?limit=1")["events"] == rest[-1:]
@@ -113,9 +113,9 @@ def test_every_route_of_the_openapi_document_is_served(daemon):
     assert document == contract.DOCUMENT
     for pattern, item in document["paths"].items():
         path = pattern.format(gpu=0, id=1, name="x")
-        for method in set(item) - {"parameters"} if "stream" not in path else ():
+        for method in set(item) - {"parameters", "description"} if "stream" not in path else ():
             response = daemon.request(method.upper(), path)
-            assert response.status != 405 and "lists the routes" not in response.text, (method, path)
+            assert response.status != 405 and '"code":"no_such_route"' not in response.text, (method, path)
 
 
 BAD_BODIES = [

@@ -37,10 +37,11 @@ def store_sweeps(daemon, count, **keys):
 
 @pytest.mark.parametrize("kind", ["events", "jobs", "sweeps"])
 def test_pages_give_each_entry_once(daemon, kind):
-    for _ in range(6):
+    count = 5 if kind == "events" else 6  # The daemon's start is one too.
+    for _ in range(count):
         daemon.post("/jobs", JOB).expect(201)
         daemon.post("/sweeps", SWEEP).expect(201)
-    wait_for(lambda: len(daemon.events()) == 6)
+    wait_for(lambda: len(daemon.events()) == count)
     pages = [daemon.get(f"/{kind}?limit=2")]
     while pages[-1]["more"]:
         pages.append(daemon.get(f"/{kind}?limit=2&before={min(entry['id'] for entry in pages[-1][kind])}"))
@@ -63,7 +64,7 @@ def test_events_are_filtered_by_types_and_actor(daemon):
     for actor in (user, "USER", user.partition(":")[2]):
         assert types(f"actor={actor}") == ["cap_set", "job_started"]
     assert types("actor=token&type=cap_set") == ["cap_set"]
-    assert [daemon.get(f"/events?after=0&limit={limit}")["more"] for limit in (3, 4)] == [True, False]
+    assert [daemon.get(f"/events?after=0&limit={limit}")["more"] for limit in (4, 5)] == [True, False]
     assert "did you mean 'cap_set'" in daemon.request("GET", "/events?type=stalled,cap_sat").expect(400)["detail"]
 
     shown = daemon.cli("events", "--type", "CAP_SET", "--type", "job_started", "--actor", "user", "--limit", "1")
@@ -142,9 +143,8 @@ def test_a_stalled_reader_of_a_large_reply_fails_neither_a_scrape_nor_a_save(sys
 
 def test_the_actor_filter_takes_the_names_that_people_are_shown(daemon):
     daemon.set_cap(220).expect(200)
-    daemon.put("/policies/night", {"type": "cap", "watts": 210}, unix=True).expect(200)
+    daemon.reload('[policies.night]\ntype = "cap"\nwatts = 210')
     wait_for(lambda: daemon.cap()["watts"] == 210)
-    daemon.reload()
     for shown, actor in (("gpuwatt", "daemon"), ("Policy night", "policy:night"),
                          ("token from 127.0.0.1", "token:127.0.0.1")):
         events = daemon.get(f"/events?{urlencode({'actor': shown})}")["events"]

@@ -226,7 +226,7 @@ def test_history_and_energy_report_what_was_sampled(sysfs, start_daemon):
     daemon.start()
     energy = json.loads(ok(daemon, "energy", "--json"))
     text = ok(daemon, "energy")
-    assert re.search(rf"^Total .* {energy['total_cost']:.2f} EUR$", text, re.M), text
+    assert re.search(rf"^Total .* {energy['total_cost']:.2f} EUR\b", text, re.M), text
     assert "integrated" in text
 
 

@@ -78,7 +78,7 @@ def test_a_split_gives_each_box_its_floors_and_the_rest_by_range(tmp_path, start
     assert "room allows 1062 W together" in room.policy("set room --budget 1062W --split")
     assert room.budgets() == [420 + 90, 261 + 36, 210 + 45]
     room.cards.pop()
-    assert room.caps() == [255, 255, 297, 255]
+    assert room.caps() == [255, 255, 290, 255]  # A budget raises no card over its own cap.
     assert "nothing changed" in room.policy("set room --budget 1062 --split")
     room.policy("set room --budget 1000 --split")
     assert sum(room.budgets()) == 1000

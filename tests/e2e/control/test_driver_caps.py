@@ -173,3 +173,22 @@ def test_a_thermal_target_at_the_default_interval(start_driver, start_daemon, ho
         print(f"room {room_celsius}: within 2 degrees from {max(at for at, error in errors if error > 2):.1f} s on, "
               f"then {len(writes)} writes a minute")
         assert max(error for at, error in errors if at > 45) <= 2 and len(writes) <= 6
+
+
+def test_a_card_that_moves_takes_its_cap_its_policies_and_its_history(start_driver, start_daemon):
+    before = start_driver("r9700")
+    before.cards[0].set("load", 100)
+    daemon = start_daemon(before.root)
+    daemon.set_cap(250).expect(200)
+    daemon.put("/policies/quiet", {"type": "cap", "watts": 230, "gpus": [0]}).expect(200)
+    used_kwh = wait_for(lambda: daemon.get("/energy")["total_kwh"])
+    daemon.stop()
+
+    after = start_driver("r9700+id=2", "r9700+id=1")
+    newcomer, moved = after.cards
+    daemon.flags["sysfs_root"] = after.root
+    daemon.start()
+    wait_for(lambda: moved.cap == 230)
+    assert (daemon.cap(1)["manual_watts"], newcomer.truth["writes"], daemon.problems()) == (250, [], [])
+    assert [event["gpu"] for event in daemon.events("gpu_moved", "cap_set")] == [moved.id] * 2
+    wait_for(lambda: (daemon.get("/energy?gpu=1")["total_kwh"] or 0) >= used_kwh)

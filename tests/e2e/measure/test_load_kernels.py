@@ -48,7 +48,8 @@ def load(start_daemon, card, torch_lib, monkeypatch):
         result = daemon.cli("load", "--json", "--workload", workload, "--warmup", "0s", "--duration", duration,
                             *options, env=environment)
         assert result.returncode == status, result.stderr
-        return json.loads(result.stdout) if result.stdout else result.stderr
+        report = json.loads(result.stdout)
+        return result.stderr if "detail" in report else report
 
     return run
 

@@ -39,7 +39,7 @@ def test_each_format_stands_alone_and_keeps_names_as_text(sysfs, start_daemon, m
 
     assert json.loads(plain) == daemon.events("job_failed")[0]
     assert ntfy.startswith(f"{daemon.get('/daemon')['hostname']}, GPU 0 ({daemon.gpu()['name']}): "
-                           "job 1 (<!channel> @everyone [a](b)) failed with exit status 3\n")
+                           "job 1 (<!channel> @everyone [a](b)) failed with exit status 3 after ")
     assert ntfy.endswith("Look at the job's output.")
     assert (headers["Priority"], headers["Authorization"]) == ("high", "Bearer tk_123456")
     assert "&lt;!channel&gt;" in json.loads(slack)["text"] and json.loads(slack)["mrkdwn"] is False

@@ -84,7 +84,7 @@ def test_every_link_in_the_manual_leads_to_a_file_and_a_heading():
                 for title in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
 
     broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             if not target.exists() or (anchor and anchor not in anchors(target)):

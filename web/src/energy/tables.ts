@@ -106,7 +106,7 @@ export function breakdown(report: Report): HTMLElement {
 export function stepTable(report: Report): HTMLElement {
   const { by, currency } = report.energy;
   const begun = report.steps.filter(({ start }) => unixSeconds(start) <= live.now());
-  const first = begun.findIndex((step) => step.kwh !== null || gapText(step));
+  const first = begun.findIndex(({ kwh }) => kwh !== null);
   const steps = first < 0 ? [] : begun.slice(first);
   const underWay = unixSeconds(report.energy.to) > live.now() ? steps.at(-1) : undefined;
   const rows = steps.toReversed().map((step) => {

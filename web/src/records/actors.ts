@@ -13,7 +13,7 @@ export function actorName(actor: string): string {
 }
 
 /** The way back from actorName. Other text stays as it is. */
-export function actorNamed(name: string): string {
+function actorNamed(name: string): string {
   return name
     .replace(/^token (.+) from /i, "token:$1@")
     .replace(/^token from /i, "token:")

@@ -8,7 +8,7 @@ import { moment, unixSeconds } from "../time";
 import { type Child, h, patch } from "../ui/dom";
 import { button, chip, emptyState, errorNotice, exportButton, heading } from "../ui/parts";
 import { explain } from "../wording";
-import { actorName, actorNamed, isPerson } from "./actors";
+import { actorName, isPerson } from "./actors";
 import * as filters from "./filters";
 import { fold, KINDS, WARNINGS } from "./kinds";
 import { type Page, readList } from "./pages";
@@ -69,7 +69,7 @@ export class EventList {
 
 function readEvents(most: number, before?: string): Promise<Page<DaemonEvent>> {
   const who = choice("who");
-  const narrowed = { gpu: choice("gpu"), type: choice("type"), actor: who && actorNamed(who) };
+  const narrowed = { gpu: choice("gpu"), type: choice("type"), actor: who };
   return readList("events", { ...filters.pageQuery(), ...narrowed, before }, most);
 }
 

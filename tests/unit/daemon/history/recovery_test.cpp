@@ -106,7 +106,7 @@ TEST_F(HistoryRecovery, AReaderThatMakesTheLogGrowIsNamedAndStopsNothing) {
   Database reader(path, Database::Access::read);
   reader.execute("BEGIN; SELECT count(*) FROM samples");
   int seconds = 0;
-  for (; seconds < 5'000 && problem_codes().empty(); ++seconds) {
+  for (; seconds < 20'000 && problem_codes().empty(); ++seconds) {
     draw(card, 100, 1s);
     flush();
   }
@@ -126,7 +126,7 @@ TEST_F(HistoryRecovery, AReaderCannotMakeTheLogGrowWithoutEnd) {
   Database reader(path, Database::Access::read);
   reader.execute("BEGIN; SELECT count(*) FROM samples");
   int refused = 0;
-  for (int seconds = 0; seconds < 4'000; ++seconds) {
+  for (int seconds = 0; seconds < 16'000; ++seconds) {
     draw(card, 100, 1s);
     refused += history->flush() ? 0 : 1;
   }
@@ -135,7 +135,7 @@ TEST_F(HistoryRecovery, AReaderCannotMakeTheLogGrowWithoutEnd) {
 
   ASSERT_TRUE(reader.finish());
   flush();
-  EXPECT_EQ(sql("SELECT count(*) FROM samples"), "4000");
+  EXPECT_EQ(sql("SELECT count(*) FROM samples"), "16000");
 }
 
 TEST_F(HistoryRecovery, AReadOnlyFileIsStillQueried) {

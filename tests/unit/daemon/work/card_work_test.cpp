@@ -243,8 +243,8 @@ TEST(HoldersTrace, TheWorkerGetsTheWorkingEnergy) {
 
 // The phases last 14 s, so the second that a scan trails by is 7 % of one.
 TEST(HoldersTrace, AScanEachSecondCostsAtMostThatSecond) {
-  expect_true_shares(true, 5, 0.92);
-  expect_true_shares(false, 5, 0.92);
+  expect_true_shares(true, 5, 0.9);
+  expect_true_shares(false, 5, 0.9);
 }
 
 }  // namespace

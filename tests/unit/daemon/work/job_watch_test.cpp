@@ -140,9 +140,10 @@ struct TrainerWeek {
   bool holds, hangs, sleeps, works;
 };
 
-void expect_a_quiet_week(double server_resting_cores) {
+void expect_a_quiet_week(double server_resting_cores, unsigned seed) {
+  SCOPED_TRACE(seed);
   Box box;
-  std::mt19937 random(21);
+  std::mt19937 random(seed);
   const auto steps = [&](int least, int most) { return kStep * std::uniform_int_distribution(least, most)(random); };
   Duration burst_ends{};
   Duration next_burst = 20min;
@@ -168,11 +169,11 @@ void expect_a_quiet_week(double server_resting_cores) {
 }
 
 TEST(JobWatch, AWeekBesideAServerThatSleepsHasEachTrueAlertOnceAndNoOther) {
-  expect_a_quiet_week(0);
+  for (unsigned seed = 21; seed < 25; ++seed) expect_a_quiet_week(0, seed);
 }
 
 TEST(JobWatch, SoHasAWeekBesideAServerThatPolls) {
-  expect_a_quiet_week(1);
+  for (unsigned seed = 21; seed < 25; ++seed) expect_a_quiet_week(1, seed);
 }
 
 }  // namespace
