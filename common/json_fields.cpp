@@ -13,7 +13,7 @@
 namespace gpuwatt {
 
 Result<Json> parse_json(std::string_view text) {
-  constexpr int kMaxDepth = 16;
+  constexpr int kMaxDepth = 64;  // Each reason that another holds takes three levels.
   using Step = Json::parse_event_t;
   std::vector<std::set<std::string>> open_objects;
   const auto check = [&](int depth, Step step, const Json& value) {

@@ -15,7 +15,7 @@ namespace gpuwatt {
 /// Keeps keys in the order written, so that a response reads top down.
 using Json = nlohmann::ordered_json;
 
-/// Parses JSON from outside. Refuses nesting deeper than 16, and a key given twice.
+/// Parses JSON from outside. Refuses nesting deeper than 64, and a key given twice.
 Result<Json> parse_json(std::string_view text);
 
 /// Broken UTF-8 is replaced, not thrown at.

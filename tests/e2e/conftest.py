@@ -13,8 +13,10 @@ from harness.browsing import browse, browser, web  # noqa: E402, F401
 from harness.receivers import certify, make_receiver  # noqa: E402, F401
 from harness import ROOT, Daemon, Driver, Sysfs  # noqa: E402
 
-# A shell starts a background job with SIGINT ignored, which the programs under test would inherit.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+# A shell starts a background job with SIGINT ignored, which the programs under test would inherit. The workers inherit
+# the change, and may not make it: they can load this file outside their main thread.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -33,7 +33,7 @@ export async function energy(session, page) {
   await follow(page, "User").tap();
   await shows(split, /ada\s+7\.2\skWh\s+€1\.98\s+bo\s+Estimate\s+2\.4\skWh\s+€0\.66\s+Idle[^]*4\.8\skWh/);
   const csv = (by) => session.download(page.getByRole("button", { name: `Export CSV by ${by}` }));
-  assert.match(await csv("user"), /^ada,named,7\.20*,1\.980*,EUR,false$/m);
+  assert.match(await csv("user"), /^ada,named,7\.20*,1\.980*,EUR,false,0$/m);
   await follow(page, "ada").press("Enter");
   await page.reload();
   await session.see("The user ada on all cards");

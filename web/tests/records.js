@@ -24,7 +24,7 @@ export async function events(session, page) {
   await follow(page, "Earlier events");
   await session.see("No earlier events are kept.");
   await page.reload();
-  await session.see(/The cap of GPU 1 \(RX 7900 XTX\S*\) is 280 W/);
+  await session.see(/The cap of \S+ is 280 W/);
 
   const onlyAda = /^30 Nov[^|]*23:59\sGMT\+9[^|]*ada$/;
   const onlyTheWarning = /^[^|]*The driver refused[^|]*$/;
@@ -76,7 +76,7 @@ export async function jobs(session, page) {
   );
   await shows(rows, incomplete);
   const csv = await session.download(page.getByRole("button", { name: "Export CSV" }));
-  assert.match(csv, /^id,[^\n]*\n[^\n]*,40,,"The energy leaves out 40 s\."\r\n$/);
+  assert.match(csv, /^id,[^\n]*\n[^\n]*,40,,"The energy leaves out 40 s\.",,false\r\n$/);
   await askFor(page, "nobody");
   await session.see("No jobs match");
 

@@ -60,21 +60,21 @@ export async function doublePresses(session, page) {
 }
 
 export async function nothingGreen(session, page) {
-  await api("PUT", "policies/quiet", { type: "cap", watts: 270 });
+  await api("PUT", "policies/quiet", { type: "cap", watts: 265 });
   await api("PUT", "gpus/0/clock-limit", { mhz: 2400, for: "1h" });
   await session.open("", { unlocked: true });
   await session.see(/^Until \d/, session.card(0));
   await session.see("Over its cap", session.card(1));
-  await session.see("although its cap reads 270 W", session.card(1));
+  await session.see("although its cap reads 265 W", session.card(1));
 
   await goTo(page, "Policies");
   await session.see(/It leaves out GPU 2 .* cannot be capped/);
   assert.equal(await page.locator(".policy .chip.good").count(), 0);
+  session.expectedFailure = /503/;
   await ask("event", 1, "reject-writes");
   await session.press("Switch off quiet");
   await session.see(/Switched off “quiet”\.\s+GPU 1.*Cannot set 300 W/, page.locator(".toast.warn"));
 
-  session.expectedFailure = /503/;
   await page.route("**/api/v1/energy*", (route) =>
     route.fulfill({ status: 503, json: { detail: "the disk is busy" } }),
   );

@@ -7,6 +7,7 @@
 #include "client/caps.hpp"
 #include "client/gpus.hpp"
 #include "common/format.hpp"
+#include "protocol/wording/caps.hpp"
 
 namespace gpuwatt::cli {
 namespace {
@@ -60,7 +61,8 @@ std::string change_text(const PowerCap& old_cap, const CapResult& result, bool d
   const auto before = old_cap.last_read_watts;
   const auto after = dry_run && cap.target_watts ? cap.target_watts : cap.last_read_watts;
   std::string text = before && before != after ? format_quantity(before, "W") + " -> " : "";
-  text += output.paint(format_quantity(after, "W"), Style::good) + fmt::format(" ({}){}", cap.reason, same);
+  const Reason cause = cap.source.policy.empty() ? cap.reason : why::by_policy(cap.source.policy, cap.reason);
+  text += output.paint(format_quantity(after, "W"), Style::good) + fmt::format(" ({}){}", cause, same);
   return cap.warning.empty() ? text : text + "\n  " + output.paint(cap.warning.sentence(), Style::warning);
 }
 

@@ -118,7 +118,7 @@ def test_following_solar_surplus_from_home_assistant(on_lowest_cap):
             states=states.__getitem__, is_number=lambda state: bool(re.fullmatch(r"-?[\d.]+", str(state))),
             **variables).strip()
 
-    def cap_after(export):
+    def automate(export):
         with urllib.request.urlopen(urllib.request.Request(rest["resource"], headers=rest["headers"])) as reply:
             (sensor,), answer = rest["sensor"], json.load(reply)
         states["sensor.gpu_power"] = "unavailable"
@@ -132,6 +132,9 @@ def test_following_solar_surplus_from_home_assistant(on_lowest_cap):
             payload = render(command["payload"], **{key: render(value) for key, value in action["data"].items()})
             urllib.request.urlopen(urllib.request.Request(
                 command["url"], payload.encode(), command["headers"], method=command["method"].upper())).close()
+
+    def cap_after(export):
+        automate(export)
         return card.cap
 
     assert [cap_after(export) for export in ("-400", "5000", "40.2", "unavailable")] == [210, 300, 245, 245]
@@ -144,5 +147,5 @@ def test_following_solar_surplus_from_home_assistant(on_lowest_cap):
     assert (cap_after("5000"), states["sensor.gpu_power"]) == (245, "unavailable")
     card.unplug()
     wait_for(lambda: daemon.gpu()["state"] == "gone")
-    cap_after("5000")
+    automate("5000")
     assert states["sensor.gpu_power"] == "unavailable"

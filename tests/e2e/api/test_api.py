@@ -124,7 +124,7 @@ BAD_BODIES = [
     (b'{"watts": 210', 400, "not valid JSON"),
     (b"210", 400, "object"),
     (b'{"watts": 210, "watts": 300}', 400, "twice"),
-    (b"[" * 17 + b"]" * 17, 400, "deep"),
+    (b"[" * 65 + b"]" * 65, 400, "deep"),
     (b'{"watts": "\xff"}', 400, "UTF-8"),
     ({}, 400, "'watts' is missing"),
     ({"watts": 0}, 400, "0 is not a cap"),

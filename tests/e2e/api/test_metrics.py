@@ -30,7 +30,7 @@ def tuned_box_metrics(start_driver, start_daemon, certificate, tmp_path):
     """From a daemon with TLS, on whose card a tuned program works as an observed job."""
     driver = start_driver("r9700")
     daemon = start_daemon(driver.root, config='long_job = "1s"', price_per_kwh=0.25, tls_listen="127.0.0.1:0",
-                          tls_certificate=certificate, tls_key=certificate.with_suffix(".key"))
+                          tls_cert=certificate, tls_key=certificate.with_suffix(".key"))
     points = [{"cap_watts": watts, "speed": speed, "power_watts": watts} for watts, speed in ((300, 1), (210, 0.9))]
     daemon.post("/curves", {"gpu": "0", "program": "train.py", "points": points})
     daemon.put("/policies/eco", {"type": "tune", "max_slowdown": 0.2}).expect(200)

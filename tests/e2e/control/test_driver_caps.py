@@ -190,5 +190,5 @@ def test_a_card_that_moves_takes_its_cap_its_policies_and_its_history(start_driv
     daemon.start()
     wait_for(lambda: moved.cap == 230)
     assert (daemon.cap(1)["manual_watts"], newcomer.truth["writes"], daemon.problems()) == (250, [], [])
-    assert [event["gpu"] for event in daemon.events("gpu_moved", "cap_set")] == [moved.id] * 2
+    wait_for(lambda: [event["gpu"] for event in daemon.events("gpu_moved", "cap_set")] == [moved.id] * 2)
     wait_for(lambda: (daemon.get("/energy?gpu=1")["total_kwh"] or 0) >= used_kwh)

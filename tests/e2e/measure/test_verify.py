@@ -138,7 +138,7 @@ def readings(daemon, count):
     wait_for(lambda: sum(bool(gpu["sample"]["time"]) for gpu in daemon.get("/gpus")["gpus"]) == count)
     gpus = daemon.get("/gpus")["gpus"]
     for gpu in gpus:
-        del gpu["uuid"], gpu["sample"]["time"], gpu["sample"]["energy_joules"]
+        del gpu["uuid"], gpu["idle_since"], gpu["sample"]["time"], gpu["sample"]["energy_joules"]
     return gpus
 
 

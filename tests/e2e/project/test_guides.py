@@ -29,7 +29,7 @@ def box(start_driver, start_daemon, make_receiver, tmp_path):
     wait_for(lambda: daemon.restart().get("/energy")["total_kwh"], every=0.5)
     (tmp_path / "train.py").write_text("print('trained')")
     (tmp_path / "boxes.txt").write_text(f"unix:{daemon.socket}\n")
-    (tmp_path / "ai-toolkit/venv").mkdir(parents=True)
+    (tmp_path / "ai-toolkit/venv/lib/python3.12/site-packages").mkdir(parents=True)
     variables = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "GPUWATT_SOCKET": str(daemon.socket), "HOME": str(tmp_path)}
 
     def run(command):

@@ -9,6 +9,7 @@ from harness import wait_for
 
 CONFIG = 'price_per_kwh = 0.30\ncurrency = "EUR"\ntime_zone = "Asia/Tokyo"\n'
 DECEMBER_FIRST_MS = 1_764_514_800_000  # Of 2025, at midnight in Tokyo.
+EVENTS = "event_rows (id, time_ms, type, gpu, actor, message, old_watts, new_watts)"
 NUMBERS = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {})"
 
 
@@ -41,8 +42,8 @@ def test_history_shows_no_mean_cap_and_counts_the_time_asleep(box, browse):
     rewrite_history(daemon, f"""
         {NUMBERS.format(600)} INSERT INTO sample_rows (key, energy, power, cap)
         SELECT ({start} + i) * 1000000 + 1, 116000, 11600, iif(i < 451, 300, 250) FROM n;
-        INSERT INTO event_rows VALUES (1, {start + 451}000, 'cap_set', '{card.id}', 'user:ada', 'set', 300, 250);
-        {NUMBERS.format(1200)} INSERT INTO event_rows
+        INSERT INTO {EVENTS} VALUES (1, {start + 451}000, 'cap_set', '{card.id}', 'user:ada', 'set', 300, 250);
+        {NUMBERS.format(1200)} INSERT INTO {EVENTS}
         SELECT 2 + i, {start + 452}000 + i, 'cap_changed', '{card.id}', 'policy:cool', 'step', 250, 249 FROM n;""")
     browse("figures", daemon, start=lambda: start)
 
@@ -64,7 +65,10 @@ def test_energy_by_card_user_program_and_job_on_a_phone(box, browse):
     usage = "".join(f"""
         {NUMBERS.format(48)} INSERT INTO usage_rows SELECT ({DECEMBER_FIRST_MS + row} + 3600000 * i) * 1000 + {card},
           0, 3599999, {f"{watts * 900_000}, " * 4} {who} FROM n;""" for row, (card, watts, who) in enumerate(accounts))
-    rewrite_history(daemon, samples + usage)
+    watched = "".join(f"""
+        {NUMBERS.format(31)} INSERT INTO watch_rows SELECT ({DECEMBER_FIRST_MS} + 86400000 * i) * 1000 + {card},
+          {DECEMBER_FIRST_MS} + 86400000 * (i + 1), i >= 2 FROM n;""" for card in (first, second, integrated))
+    rewrite_history(daemon, samples + usage + watched)
     cards[0].set("load", 100)
     wait_for(lambda: daemon.get("/energy")["total_kwh"], "today's energy")
     browse("energy", daemon)
@@ -73,10 +77,10 @@ def test_energy_by_card_user_program_and_job_on_a_phone(box, browse):
 def test_events_are_filtered_folded_and_paged_to_the_end(box, browse):
     daemon, (first, second) = box("r9700", "rx7900xtx")
     rewrite_history(daemon, f"""
-        INSERT INTO event_rows VALUES
+        INSERT INTO {EVENTS} VALUES
           (1, {DECEMBER_FIRST_MS - 1}, 'cap_set', '{second.id}', 'user:ada', 'the cap of {second.id} is 280 W', 0, 280),
           (2, {DECEMBER_FIRST_MS}, 'cap_failed', '{first.id}', 'daemon', 'the driver refused', NULL, NULL);
-        {NUMBERS.format(1200)} INSERT INTO event_rows SELECT 3 + i, {DECEMBER_FIRST_MS} + 86400000 + 1000 * i,
+        {NUMBERS.format(1200)} INSERT INTO {EVENTS} SELECT 3 + i, {DECEMBER_FIRST_MS} + 86400000 + 1000 * i,
           'cap_changed', '{first.id}', 'policy:cool', 'a step', 250, 240 + i % 20 FROM n;""")
     browse("events", daemon)
 

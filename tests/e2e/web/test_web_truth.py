@@ -53,7 +53,13 @@ def test_figures_of_old_history_are_for_what_is_shown(box):
                              [((start + 60 * minute + 30) * 10**6 + 1, 360 * 60_000) for minute in range(8 * 60)])
         database.execute("UPDATE mark_rows SET rolled_until = 0")
     daemon.start()
-    wait_for(lambda: daemon.get(f"/gpus/0/series?from={start}&to={start + 20}&step=1s")["step_seconds"] == 3600)
+    wait_for(lambda: daemon.get(f"/energy?from={start}&to={start + 8 * 3600}")["total_kwh"])
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.state_dir / "gpuwatt.db")) as database, database:
+        # As the daemon leaves it once all but the hours have expired.
+        database.execute("UPDATE mark_rows SET samples_from = ?1, minutes_from = ?1, quarters_from = ?1",
+                         [(start + 86400) * 1000])
+    daemon.start()
     run("oldFigures", old_hour=lambda: start)
 
 
