@@ -20,7 +20,8 @@ class SavingsEstimator {
  public:
   explicit SavingsEstimator(const Curve& curve);
 
-  /// Against doing the same work at `own_watts`, or at the curve's highest cap if that is lower. Empty where the curve does not tell.
+  /// Against doing the same work at `own_watts`, or at the curve's highest cap if that is lower. Empty where the curve
+  /// does not tell.
   std::optional<SavingRates> rates(int cap_watts, int own_watts, double power_watts) const;
 
  private:

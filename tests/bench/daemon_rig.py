@@ -6,7 +6,7 @@ import struct
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 # A Radeon AI PRO R9700 under load.
@@ -65,6 +65,24 @@ def make_tree(root: Path, count: int, minimal: bool = False) -> Path:
             (folder / "device").symlink_to(device)
             (root / "class" / kind / folder.name).symlink_to(folder)
     return root
+
+
+@contextmanager
+def hold_cards(root: Path, cards: int, holders: int) -> Iterator[None]:
+    """Lists sleeping processes as ROCm's, spread over the cards."""
+    kfd = root / "class/kfd/kfd"
+    for index in range(cards):
+        node = kfd / f"topology/nodes/{index + 1}"
+        node.mkdir(parents=True)
+        (node / "gpu_id").write_text(f"{index + 1}\n")
+        (node / "properties").write_text(f"simd_count 128\nlocation_id {(3 + index) << 8}\n")
+    with ExitStack() as stack:
+        for index in range(holders):
+            process = stack.enter_context(subprocess.Popen(["sleep", "1h"]))
+            stack.callback(process.kill)
+            (kfd / f"proc/{process.pid}").mkdir(parents=True)
+            (kfd / f"proc/{process.pid}/vram_{index % cards + 1}").write_text(f"{(18 << 30) * cards // holders}\n")
+        yield
 
 
 class Client:

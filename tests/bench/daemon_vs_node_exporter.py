@@ -23,7 +23,7 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from daemon_rig import Client, Server, card_ids, find, make_tree, serve, timed_ms
+from daemon_rig import Client, Server, card_ids, find, hold_cards, make_tree, serve, timed_ms
 
 PEER = "prometheus-node-exporter"
 HOUR, DAY = 3600, 86400
@@ -49,7 +49,7 @@ class Row:
 
 class Bench:
     def __init__(self, build: Path, disk: Path, memory: Path, seconds: int) -> None:
-        self.build, self.disk, self.seconds = build, disk, seconds
+        self.build, self.disk, self.memory, self.seconds = build, disk, memory, seconds
         self.tree = make_tree(memory / "8", 8)
         self.minimal_tree = make_tree(memory / "minimal", 8, minimal=True)
         self.large_tree = make_tree(memory / "80", 80, minimal=True)
@@ -106,6 +106,14 @@ class Bench:
             of_many, of_few = self.costs(many, few)
         for (what, unit), large, small in zip(COSTS, of_many, of_few):
             yield Row(f"{what}, 80 GPUs", f"{large:.3g} {unit}", f"{large / small:.1f} times that of 8")
+
+    def holders(self) -> Iterator[Row]:
+        few, many = (make_tree(self.memory / name, 8, minimal=True) for name in ("held", "crowded"))
+        with (hold_cards(few, 8, 16), hold_cards(many, 8, 160),
+              self.daemon("held", few) as held, self.daemon("crowded", many) as crowded):
+            usual, tenfold = self.costs(held, crowded)
+        for (what, unit), small, large in zip(COSTS, usual, tenfold):
+            yield Row(f"{what}, 8 GPUs with 16 holders", f"{small:.3g} {unit}", f"with 160: {large:.3g} {unit}")
 
     def rate(self) -> Iterator[Row]:
         def wrk(server: Server) -> float:
@@ -250,8 +258,8 @@ class Bench:
 
 
 PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    "cpu": Bench.cpu, "scale": Bench.scale, "rate": Bench.rate, "year": Bench.year, "size": Bench.size,
-    "accounts": Bench.accounts}
+    "cpu": Bench.cpu, "scale": Bench.scale, "holders": Bench.holders, "rate": Bench.rate, "year": Bench.year,
+    "size": Bench.size, "accounts": Bench.accounts}
 
 
 def machine() -> str:
@@ -273,7 +281,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; by default all")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder, on a disk")
-    parser.add_argument("--seconds", type=int, default=64, help="how long cpu and scale measure")
+    parser.add_argument("--seconds", type=int, default=64, help="how long cpu, scale and holders measure")
     parser.add_argument("--update", type=Path, metavar="PAGE", help="also put the tables into this page")
     options = parser.parse_args()
     parts = options.parts or list(PARTS)

@@ -67,7 +67,8 @@ class Module(lightning.LightningModule):
     def configure_optimizers(self):
         return torch.optim.Adam(self.parameters())
 loader = torch.utils.data.DataLoader(data, batch_size=4)
-lightning.Trainer(max_epochs=2, accumulate_grad_batches=2, accelerator="cpu", logger=False).fit(Module(), loader, loader)
+trainer = lightning.Trainer(max_epochs=2, accumulate_grad_batches=2, accelerator="cpu", logger=False)
+trainer.fit(Module(), loader, loader)
 """,
     "hf_trainer": """
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments

@@ -51,7 +51,8 @@ def job(seconds: float) -> None:
         rows = max(1, round(rows * STEP_SECONDS / turn(rows)))
 
     module = sys.modules["torch.optim.optimizer"]
-    tables = [(table, dict(table)) for table in (module._global_optimizer_pre_hooks, module._global_optimizer_post_hooks)]
+    tables = [(table, dict(table))
+              for table in (module._global_optimizer_pre_hooks, module._global_optimizer_post_hooks)]
     counted = steps
     times: dict[bool, list[float]] = {False: [], True: []}
     end = time.monotonic() + seconds
@@ -83,7 +84,8 @@ def main() -> int:
             sys.executable, __file__, "--job", "--seconds", str(arguments.seconds)]))
         work = json.load(report)["work"]
     print(f"{found['device']}, PyTorch {found['torch']}: on steps of {found['step_ms']:.2f} ms, the hook costs "
-          f"{found['cost']:+.3%} ± {found['error']:.3%} (one standard error). Counted {work} of {found['steps']} steps.")
+          f"{found['cost']:+.3%} ± {found['error']:.3%} (one standard error). "
+          f"Counted {work} of {found['steps']} steps.")
     return 0 if found["cost"] < MAX_COST and work == found["steps"] else 1
 
 

@@ -1,11 +1,16 @@
-"""Follows the README from a git clone of HEAD, as a user with sudo on a system with no compiler."""
+"""Follows the README and the first guides from a git clone of HEAD, as a user with sudo on a system with no compiler."""
 import re
 from pathlib import Path
 
-from harness import ROOT, wait_for
+from harness import ROOT, manual, wait_for
 from machine import run
 
 CLONE = "/home/user/gpuwatt"
+PHONE = r"""cat >/opt/phone <<'END'
+timeout 1 cat >>/tmp/phone
+printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'
+END
+systemd-run systemd-socket-activate --listen 127.0.0.1:8080 --accept --inetd sh /opt/phone"""
 
 
 def trust_what_the_host_trusts(machine):
@@ -16,7 +21,7 @@ def trust_what_the_host_trusts(machine):
     return "--setenv=NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt"
 
 
-def test_a_new_user_builds_runs_and_sets_a_cap(machine):
+def test_a_new_user_builds_runs_and_sets_a_cap(machine, card):
     run("git", "-c", "safe.directory=*", "clone", "--no-local", str(ROOT), f"{machine.root}{CLONE}")
     readme = Path(f"{machine.root}{CLONE}/README.md").read_text()
     assert "scripts/build" in readme and "scripts/run" in readme
@@ -36,3 +41,19 @@ def test_a_new_user_builds_runs_and_sets_a_cap(machine):
     machine.sh(f"cd {CLONE}; {curl}", "user")
     assert re.search(rf"{watts} W .* manual", machine.sh(f"{CLONE}/build/bin/gpuwatt status", "user"))
     assert "<html" in machine.sh("curl -fs --compressed localhost:10210/").lower()
+
+    machine.power_off()
+    card.set("load", 100)
+    machine.boot(card)
+    machine.sh(PHONE)
+
+    def follow(commands):
+        for command in commands:
+            print(machine.sh(f"cd {CLONE}\n" + command.replace("https://ntfy.sh", "http://127.0.0.1:8080"), "user"))
+            yield card.cap
+
+    assert 210 in list(follow(manual.commands("getting-started.md")))
+    assert "POST" in machine.sh("cat /tmp/phone") and "eco" in machine.sh("gpuwatt policy")
+    backup = manual.commands("guides/backup.md")
+    list(follow(["sudo gpuwatt cap 230", *backup[:3], "sudo gpuwatt cap 280", *backup[3:]]))
+    wait_for(lambda: card.cap == 230)

@@ -57,7 +57,8 @@ def test_the_worker_pays_and_only_a_worker_meets_when_working(box):
     wait_for(lambda: card.cap == 260 and workers(daemon) == {"ComfyUI/main.py": False, "train.py": True})
     before = groups(daemon, "program")
     holds_for_samples(daemon, lambda: card.cap == 260, count=16)
-    added = {name: each["kwh"] - before.get(name, {"kwh": 0})["kwh"] for name, each in groups(daemon, "program").items()}
+    after = groups(daemon, "program")
+    added = {name: each["kwh"] - before.get(name, {"kwh": 0})["kwh"] for name, each in after.items()}
     assert added["train.py"] > 0.9 * sum(added.values())
     train(card, trainer, works=False)
     wait_for(lambda: card.cap == 300)

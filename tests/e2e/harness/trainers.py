@@ -237,7 +237,7 @@ def two_bars_in_turn(size):
 
 
 def record(name, size, step_seconds, inner_first=False, **options):
-    """Runs a trainer on a clock of its own. Returns its steps, and its writes for tests/unit/tools/measure/replay.cpp."""
+    """Runs a trainer on a clock of its own. Gives its steps, and its writes for tests/unit/tools/measure/replay.cpp."""
     now, writes, noise = 1e6, [], random.Random(1)
 
     def advance(steps=1):

@@ -144,5 +144,6 @@ while True:
     assert json.loads(result.stdout)["measured"]["pattern"] == "steps"
     curve, = daemon.get("/curves")["curves"]
     assert (curve["program"], curve["source"], curve["signal"]) == ("quiet.py", "sweep", "steps")
-    assert {point["cap_watts"]: point["speed"] for point in curve["points"]} == pytest.approx({210: 0.7, 300: 1}, abs=0.1)
+    speeds = {point["cap_watts"]: point["speed"] for point in curve["points"]}
+    assert speeds == pytest.approx({210: 0.7, 300: 1}, abs=0.1)
     assert all(point["core_clock_mhz"] and point["memory_busy_percent"] is not None for point in curve["points"])

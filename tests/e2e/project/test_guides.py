@@ -5,15 +5,13 @@ import subprocess
 import sys
 
 import pytest
-from harness import BIN, ROOT, wait_for
+from harness import BIN, manual, wait_for
 
 INSTALLING = ("scripts/build", "sudo cmake --install")  # tests/system runs these too.
 
 
 def commands(page):
-    """Each line of its shell blocks, with any here-document."""
-    blocks = "".join(re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S))
-    return [line for line in re.findall(r"^.*<<'END'\n(?s:.*?)^END$|^.+$", blocks, re.M) if not line.startswith(INSTALLING)]
+    return [line for line in manual.commands(page) if not line.startswith(INSTALLING)]
 
 
 @pytest.fixture
@@ -30,7 +28,8 @@ def box(start_driver, start_daemon, make_receiver, tmp_path):
     (tmp_path / "train.py").write_text("print('trained')")
     (tmp_path / "boxes.txt").write_text(f"unix:{daemon.socket}\n")
     (tmp_path / "ai-toolkit/venv/lib/python3.12/site-packages").mkdir(parents=True)
-    variables = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "GPUWATT_SOCKET": str(daemon.socket), "HOME": str(tmp_path)}
+    variables = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "GPUWATT_SOCKET": str(daemon.socket),
+                 "HOME": str(tmp_path)}
 
     def run(command):
         if service := re.fullmatch(r"sudo systemctl (\w+) gpuwatt", command):

@@ -78,7 +78,8 @@ def test_workers_tuning_curves_savings_and_observed_jobs(box, tmp_path):
     points = [{"cap_watts": watts, "speed": (watts / 300) ** 0.29, "spread": 0.001, "power_watts": watts}
               for watts in (300, 270, 240, 210)]
     daemon.post("/curves", {"gpu": "0", "program": "train.py", "points": points})
-    with LiveHolder(card, tmp_path / "ComfyUI/main.py", 9 * GIB), LiveHolder(card, tmp_path / "llm/train.py") as trainer:
+    server = LiveHolder(card, tmp_path / "ComfyUI/main.py", 9 * GIB)
+    with server, LiveHolder(card, tmp_path / "llm/train.py") as trainer:
         trainer.does("work")
         card.set("load", 100)
         run("workAndTuning")

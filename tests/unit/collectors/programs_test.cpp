@@ -26,7 +26,8 @@ class ProcessTree : public testing::Test {
     std::ranges::replace(command, '|', '\0');
     write(pid, "cmdline", command + '\0');
     write(pid, "status", fmt::format("PPid:\t{}\nUid:\t0\t0\t0\t0\n", parent));
-    write(pid, "stat", fmt::format("{} ({}) S {} 1 1 0 -1 {} 0 0 0 0 5 5 0 0 20 0 1 0 99 0\n", pid, program, parent, flags));
+    write(pid, "stat",
+          fmt::format("{} ({}) S {} 1 1 0 -1 {} 0 0 0 0 5 5 0 0 20 0 1 0 99 0\n", pid, program, parent, flags));
     link(pid, "exe", "/usr/bin/" + program);
   }
   void write(int pid, const std::string& name, const std::string& text) const {
