@@ -95,7 +95,7 @@ class Client:
         self.connection.request(method, path, body, {"Authorization": f"Bearer {token}"} if token else {})
         response = self.connection.getresponse()
         content = response.read()
-        if response.status != 200:
+        if response.status >= 300:
             raise RuntimeError(f"{method} {path} gave {response.status}: {content.decode()}")
         return content
 

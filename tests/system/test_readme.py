@@ -1,4 +1,4 @@
-"""Follows the README and the first guides from a git clone of HEAD, as a user with sudo on a system with no compiler."""
+"""Follows the README and two guides from a git clone of HEAD, as a user with sudo on a system with no compiler."""
 import re
 from pathlib import Path
 

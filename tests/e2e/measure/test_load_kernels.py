@@ -98,7 +98,8 @@ def test_a_rocblas_that_fails_its_check_gives_way_unless_it_was_asked_for(load, 
 def test_on_rdna4_products_whose_last_bits_vary_are_no_fault(load, card):
     report = load(hip_on_cpu_devices=f"{card.id}=gfx1201")
     assert report["passed"] and report["matrix_kernel"] == "rocblas" and "checked by samples" in report["notes"][-1]
-    report = load("--kernels", "vendor", hip_on_cpu_devices=f"{card.id}=gfx1201", rocblas_on_cpu_fault="wrong", status=1)
+    report = load("--kernels", "vendor", hip_on_cpu_devices=f"{card.id}=gfx1201", rocblas_on_cpu_fault="wrong",
+                  status=1)
     assert "the CPU makes it" in report["failures"][0]
 
 

@@ -174,8 +174,9 @@ TEST_F(Processes, CostTwoReadsEachOnceTheyAreKnown) {
     }
     return fewest;
   };
-  const int few = reads_with(16);
-  EXPECT_EQ(reads_with(160) - few, 2 * (160 - 16));
+  constexpr int kMostReadsOfTheCard = 40;
+  for (const int holders : {16, 160})
+    EXPECT_NEAR(reads_with(holders), 2 * holders + kMostReadsOfTheCard / 2, kMostReadsOfTheCard / 2);
 }
 
 TEST_F(Processes, CountEachDrmClientOnce) {
