@@ -165,7 +165,8 @@ void read_compute_ratios(const Api& api, Handle card, WallTime since, const Samp
   if (percents.empty() && sample.busy_percent != 0) return;
   for (auto& [pid, process] : processes) {
     const auto& own = percents[pid];
-    process.compute_ratio = own.empty() ? 0 : std::accumulate(own.begin(), own.end(), 0.0) / 100 / std::ssize(own);
+    process.compute_ratio =
+        own.empty() ? 0 : std::accumulate(own.begin(), own.end(), 0.0) / 100 / static_cast<double>(own.size());
   }
 }
 

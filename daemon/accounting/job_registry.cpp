@@ -76,6 +76,13 @@ LiveJob live_job(const Job& job, int reporter_pid) {
           .followed_pid = job.pid.value_or(0)};
 }
 
+Status check_may_update(const Job& job, std::int64_t id, const Reporter& reporter) {
+  if (job.kind == JobKind::observed) return job_refusal(Fault::conflict, why::job_is_observed(id), id);
+  if (!reporter.admin && job.owner != reporter.owner) return job_refusal(Fault::read_only, why::job_of_another(id), id);
+  if (job.ended) return job_refusal(Fault::conflict, why::job_is_over(id), id);
+  return {};
+}
+
 }  // namespace
 
 bool JobRegistry::Running::alive(Duration now) const {
@@ -160,9 +167,7 @@ Result<Job> JobRegistry::update(std::int64_t id, const Json& changes, const Repo
   if (!running) return running.error();
   const bool was_lost = !running->alive(now.uptime);
   Job& job = running->job;
-  if (job.kind == JobKind::observed) return job_refusal(Fault::conflict, why::job_is_observed(id), id);
-  if (!reporter.admin && job.owner != reporter.owner) return job_refusal(Fault::read_only, why::job_of_another(id), id);
-  if (job.ended) return job_refusal(Fault::conflict, why::job_is_over(id), id);
+  if (const auto allowed = check_may_update(job, id, reporter); !allowed) return allowed.error();
   job.state = JobState::running;
   const Job before = std::exchange(job, decode(changes, job));
   if (was_lost && job.state == JobState::running) {

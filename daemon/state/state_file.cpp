@@ -42,7 +42,7 @@ struct CardEntry {
                 {"manual_mhz", 1, kMaxSavedValue})
 };
 
-struct PolicyEntry {
+struct PolicyEntry {  // NOLINT(bugprone-exception-escape): it misreads Json's constructor.
   Json policy;
   std::map<std::string, std::string> models;
   Omittable<WallTime> expires;

@@ -9,7 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (!object) return 0;
   const auto policy = gpuwatt::parse_policy("fuzzed", *object);
   if (!policy) {
-    require(!policy.error().message().empty(), "a refusal gives its reason");
+    require(!policy.error().message.empty(), "a refusal gives its reason");
     return 0;
   }
   const auto saved = gpuwatt::encode(policy->spec);

@@ -24,7 +24,8 @@ void ask_what_daemon_can_do(Diagnosis& diagnosis, const Client& client) {
   if (!listing) return;
   for (const GpuStatus& gpu : listing->gpus) {
     if (gpu.power_cap.settable && !gpu.simulated) diagnosis.cappable_by_daemon.insert(gpu.id);
-    if (const auto clock = client.clock_limit(gpu.id)) diagnosis.daemon_clocks[gpu.id] = *clock;
+    if (const auto clock = client.clock_limit(gpu.id))
+      diagnosis.daemon_clocks[gpu.id] = static_cast<const ClockStatus&>(*clock);
   }
 }
 

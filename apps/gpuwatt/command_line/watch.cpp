@@ -76,7 +76,7 @@ Status show_live(Screen& screen, LiveView view, const std::function<std::vector<
                  std::future<std::vector<HostReport>>& answer, Duration interval, const Output& output) {
   Duration next = Instant::now().uptime + interval;
   for (bool changed = true;;) {
-    if (const auto drawn = changed || screen.stale() ? view.draw(screen, output) : Status(); !drawn) return drawn;
+    if (auto drawn = changed || screen.stale() ? view.draw(screen, output) : Status(); !drawn) return drawn;
     const auto keys = screen.read_keys(answer.valid() ? 20ms : kShortestWatchInterval);
     if (!keys || keys->find_first_of("qQ") != std::string::npos) return {};
     view.first_line += scroll_of(*keys, static_cast<std::ptrdiff_t>(screen.rows()) - 2);

@@ -154,7 +154,8 @@ Result<int> run_energy(const Arguments& arguments) {
   if (output->json()) return finish(output->write_json(energy->json));
   const auto listing = client->gpus();
   if (!listing) return listing.error();
-  return finish(output->write(energy_view({*energy}, listing->gpus, *output)));
+  const EnergyReport& report = *energy;
+  return finish(output->write(energy_view({report}, listing->gpus, *output)));
 }
 
 const Registration energy_registration({

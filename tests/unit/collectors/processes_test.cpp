@@ -174,9 +174,11 @@ TEST_F(Processes, CostTwoReadsEachOnceTheyAreKnown) {
     }
     return fewest;
   };
-  constexpr int kMostReadsOfTheCard = 40;
-  for (const int holders : {16, 160})
-    EXPECT_NEAR(reads_with(holders), 2 * holders + kMostReadsOfTheCard / 2, kMostReadsOfTheCard / 2);
+  constexpr int kMostOtherReads = 40;
+  for (const int holders : {16, 160}) {
+    const int others = reads_with(holders) - 2 * holders;
+    EXPECT_TRUE(others >= 0 && others <= kMostOtherReads) << others << " with " << holders;
+  }
 }
 
 TEST_F(Processes, CountEachDrmClientOnce) {

@@ -199,9 +199,9 @@ Result<std::unique_ptr<JobProcess>> JobProcess::start(const JobOptions& options,
   std::unique_ptr<StepCounter> steps;
   if (options.steps != StepCounting::off) {
     auto made = StepCounter::make();
-    if (made) steps = *std::move(made);
-    if (!steps && options.counts())
+    if (!made && options.counts())
       context.warn(fmt::format("PyTorch's steps are not counted: {}.", made.error().message()));
+    if (made) steps = *std::move(made);
   }
   const auto pid =
       spawn_job(options.command, job_environment(options, context, steps.get()), input_for(options.output, tees),
