@@ -46,6 +46,7 @@ class Controller::Loop final : public Recorder {
         engine_(settings, state_.load(*this), devices_, state_, *this),
         requests_(engine_) {
     state_.report_to(engine_.intents());
+    publish_events();
     for (auto& collector : collectors) {
       auto worker = std::make_unique<Worker>(collector->name(), false);
       scanners_.push_back({collector->name(), std::move(collector), std::move(worker)});
@@ -97,7 +98,10 @@ class Controller::Loop final : public Recorder {
     listeners_.on_sample(gpu, sample, work);
   }
 
-  void announce(Event event) override {
+  /// It waits for the next snapshot, so that whoever hears of an event finds the state that it speaks of.
+  void announce(Event event) override { unpublished_.push_back(std::move(event)); }
+
+  void publish(Event event) {
     spdlog::log(severity_of(event.type) == Severity::warning ? spdlog::level::warn : spdlog::level::info, "{}{}{}{}",
                 event.gpu, event.gpu.empty() ? "" : ": ", event.reason,
                 event.actor == "daemon" ? "" : " (" + event.actor + ")");
@@ -105,7 +109,10 @@ class Controller::Loop final : public Recorder {
     if (listeners_.on_event) listeners_.on_event(stored);
   }
 
-  void move(std::vector<GpuMove> moves) override { history_.move_gpus(std::move(moves)); }
+  void move(std::vector<GpuMove> moves) override {
+    publish_events();
+    history_.move_gpus(std::move(moves));
+  }
 
  private:
   struct Scanner {
@@ -198,8 +205,13 @@ class Controller::Loop final : public Recorder {
       snapshot_ = snapshot;
     }
     last_step_ = Steady::now();
+    publish_events();
     if ((std::exchange(round_open_, false) || !finished.empty()) && listeners_.on_round) listeners_.on_round(*snapshot);
     for (auto& [reply, answer] : finished) reply(std::move(answer));
+  }
+
+  void publish_events() {
+    for (Event& event : std::exchange(unpublished_, {})) publish(std::move(event));
   }
 
   void take_result(std::size_t card, const CallResult& result) {
@@ -246,6 +258,7 @@ class Controller::Loop final : public Recorder {
 
   History& history_;
   Listeners listeners_;
+  std::vector<Event> unpublished_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   StateThread state_;
   DeviceThreads devices_;
@@ -299,7 +312,7 @@ void Controller::read_power_until(std::size_t card, Duration uptime) {
 }
 
 void Controller::announce(Event event) {
-  loop_->announce(std::move(event));
+  loop_->publish(std::move(event));
 }
 
 Duration Controller::since_last_step() const {

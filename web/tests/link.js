@@ -50,6 +50,8 @@ async function startMeter() {
   const server = createServer((browser) => {
     const daemon = connect(new URL(url).port, "127.0.0.1");
     browser.on("data", (data) => data.includes("/api/v1/stream") && meter.streams.add(daemon));
+    // A socket that is no longer piped anywhere is paused, and would never read its own end.
+    browser.on("close", () => daemon.destroy());
     daemon.on("close", () => meter.streams.delete(daemon));
     for (const [from, to] of [
       [browser, daemon],
