@@ -3,7 +3,7 @@
 
     tests/bench/interfaces.py [--build build]
 
-It takes about five minutes and 1.5 GB of disk. Each time is the median of 7, and the slowest on the large box is first.
+It takes about three minutes and 1.5 GB of disk. Each time is the median of 7, and the slowest on the large box is first.
 """
 import argparse
 import json
@@ -17,7 +17,7 @@ from pathlib import Path
 from daemon_rig import Client, card_ids, hold_cards, make_tree, serve, timed_ms
 
 COMMANDS = [
-    "status", "cap", "cap 250 --gpu all --dry-run", "cap 250 --gpu all", "clock", "curves", "policy",
+    "status", "cap", "cap 250 --gpu all --dry-run", "cap 250 --gpu all", "clock --gpu all", "curves", "policy",
     "policy set eco --tune 5%", "prices", "prices --rate 0.3", "smi --query-gpu=power.draw --format=csv", "events",
     "events --csv", "jobs", "jobs --csv", "history --gpu 1 --from -30d", "energy", "energy --from -365d --by month",
     "energy --from -365d --by month --group user", "energy --from -30d --group job --csv", "run --gpu 0 -- true"]
