@@ -59,7 +59,7 @@ class CardController {
   bool write_due(Lever lever, Instant now) const;
   CardFacts facts(const IntentStore& intents) const;
   GpuView view(const IntentStore& intents, const Decision& decision, Instant now) const;
-  void add_problems(std::vector<Problem>& problems) const;
+  void add_problems(const IntentStore& intents, std::vector<Problem>& problems) const;
 
   void update(const DetectedGpu& found, Instant now);
   /// A new Device has taken the old one's place. The result of a call that was under way will never come.

@@ -137,7 +137,7 @@ void CardController::add_clock_to_view(GpuView& view, const Intents& intents) co
   cap.reason = why::and_also(cap.reason, status.reason);
 }
 
-void CardController::add_problems(std::vector<Problem>& problems) const {
+void CardController::add_problems(const IntentStore& intents, std::vector<Problem>& problems) const {
   const auto add = [&](ProblemCode code, const Reason& cause) {
     if (!cause.empty()) problems.push_back({code, why::on_card(gpu_->id, cause).about(gpu_->id)});
   };
@@ -147,6 +147,11 @@ void CardController::add_problems(std::vector<Problem>& problems) const {
   add(ProblemCode::cap_failing, cap_.error());
   add(ProblemCode::clock_limit_stopped, clock_.trouble());
   if (!limits_clock() && clock_.claim()) add(ProblemCode::clock_limit_left, why::clock_limit_left());
+  if (gpu_->clock.allowed || gpu_->clock.lever == ClockLever::none || settings_->read_only) return;
+  // What is saved follows a card that moves, but the permission in `clock_limits` does not.
+  const SavedCard& saved = intents.saved(key_);
+  if (saved.clock.manual || (saved.cap.manual && saved.cap.manual < caps_.limits.min_watts))
+    add(ProblemCode::clock_limit_stopped, why::saved_limit_not_held(clock_refusal()));
 }
 
 }  // namespace gpuwatt

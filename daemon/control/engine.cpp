@@ -270,7 +270,7 @@ Snapshot Engine::snapshot_of(const IntentStore& intents, const Plan& plan, Insta
   snapshot.gpus.reserve(cards_.size());
   for (std::size_t index = 0; index < cards_.size(); ++index) {
     snapshot.gpus.emplace_back(cards_[index].view(intents, plan.decisions[index], now)).index = index;
-    cards_[index].add_problems(snapshot.problems);
+    cards_[index].add_problems(intents, snapshot.problems);
   }
   for (std::size_t index = 0; index < plan.states.size(); ++index)
     snapshot.policies.push_back(intents.policies()[index].reply(plan.states[index]));

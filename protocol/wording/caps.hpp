@@ -101,6 +101,7 @@ GPUWATT_WORDING(mhz_out_of_reach, "{mhz} MHz is out of reach: the lowest clock l
 GPUWATT_WORDING(watts_out_of_reach,
                 "{watts} W is out of reach: at {mhz} MHz, its lowest clock limit, the card draws {draw_watts} W");
 GPUWATT_WORDING(not_in_clock_limits, "it is not in clock_limits. {advice}");
+GPUWATT_WORDING(saved_limit_not_held, "its saved limit needs the clock to be limited, but {cause}");
 GPUWATT_WORDING(no_safe_clock_limit, "gpuwatt has no safe way to limit this card's clock");
 GPUWATT_WORDING(clock_cannot_be_limited, "the clock of {name:public} ({id:public}) cannot be limited: {cause}");
 GPUWATT_WORDING(clock_range_unread, "{gpu:card} does not answer, so its range of clocks is unknown");

@@ -17,7 +17,7 @@ from pathlib import Path
 from daemon_rig import Client, card_ids, hold_cards, make_tree, serve, timed_ms
 
 COMMANDS = [
-    "status", "cap", "cap 250 --gpu all --dry-run", "cap 250 --gpu all", "clock --gpu all", "curves", "policy",
+    "status", "cap", "cap 250 --gpu all --dry-run", "cap 250 --gpu all", "clock", "curves", "policy",
     "policy set eco --tune 5%", "prices", "prices --rate 0.3", "smi --query-gpu=power.draw --format=csv", "events",
     "events --csv", "jobs", "jobs --csv", "history --gpu 1 --from -30d", "energy", "energy --from -365d --by month",
     "energy --from -365d --by month --group user", "energy --from -30d --group job --csv", "run --gpu 0 -- true"]

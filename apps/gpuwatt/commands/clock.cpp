@@ -57,10 +57,11 @@ Result<int> run_clock(const Arguments& arguments) {
   if (!output) return output.error();
   const auto listing = client->gpus();
   if (!listing) return listing.error();
-  const auto gpus = select_gpus(listing->gpus, arguments.list("--gpu"));
+  const bool changes = request->has_value() || arguments.has("--reset");
+  const bool shows_all = !changes && !arguments.has("--gpu") && listing->gpus.size() > 1;
+  const auto gpus = shows_all ? discrete_cards(listing->gpus) : select_gpus(listing->gpus, arguments.list("--gpu"));
   if (!gpus) return gpus.error();
 
-  const bool changes = request->has_value() || arguments.has("--reset");
   const bool several = gpus->size() > 1 || names_all_gpus(arguments.list("--gpu"));
   Json document = Json::object();
   Json results = Json::array();

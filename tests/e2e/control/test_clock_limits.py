@@ -308,3 +308,24 @@ def test_a_thermal_policy_is_met_under_the_floor(start):
     print(f"{min(readings):.1f} to {max(readings):.1f} °C at {card.truth['power_watts']:.0f} W")
     assert 72 <= min(readings) and max(readings) <= 77
     assert daemon.get("/policies/cool")["status"]["reachable"] and daemon.events("policy_unreachable") == []
+
+
+@pytest.mark.parametrize("command", [("clock", "1800"), ("cap", "210")])
+def test_a_limit_that_a_move_puts_out_of_force_is_a_problem(start, start_driver, command):
+    _, daemon = start()
+    daemon.cli(*command)
+    daemon.stop()
+    after = start_driver("r9700", XTX)
+    moved = after.cards[1]
+    moved.set("load", 100)
+    daemon.flags["sysfs_root"] = after.root
+    daemon.start()
+    wait_for(lambda: daemon.problems() == ["clock_limit_stopped"])
+    assert f'"{moved.id}"]' in daemon.cli("status").stdout and commands(moved) == []
+    assert daemon.cli("clock").stdout.count("not in clock_limits") == 1
+
+    daemon.stop()
+    daemon.flags["clock_limits"] = moved.id
+    daemon.start()
+    wait_for(lambda: commands(moved))
+    assert daemon.problems() == []
