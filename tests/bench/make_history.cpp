@@ -17,6 +17,7 @@
 #include "daemon/history/history_file.hpp"
 #include "daemon/history/rollups.hpp"
 #include "daemon/history/usage.hpp"
+#include "daemon/history/watches.hpp"
 #include "daemon/history/writer.hpp"
 
 namespace gpuwatt {
@@ -92,6 +93,13 @@ Status fill(const std::string& path, Duration span, const Cards& cards) {
   store::Batch batch;
   for (const auto& gpu : cards) batch.cards.push_back({gpu});
   fill_samples(database, batch, samples_from, now);
+  std::vector<std::int64_t> numbers;
+  for (std::int32_t card = 0; card < std::ssize(cards); ++card) {
+    numbers.push_back(card + 1);
+    for (WallTime from = start; from < now; from += store::Watch::kLongest)
+      batch.watches.push_back({card, false, from, std::min(now, from + store::Watch::kLongest)});
+  }
+  store::write_watches(database, batch, numbers);
   if (auto done = database.finish(); !done) return Error{Fault::storage, done.error().cause};
   file.close();
   return {};

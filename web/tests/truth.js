@@ -160,7 +160,7 @@ export async function workAndTuning(session, page) {
 
   await eventually(async () => assert.ok((await api("GET", "energy")).savings?.seconds_lost > 0));
   await goTo(page, "Energy");
-  await session.see(/Caps saved .* longer\. This covers the \d+% of the energy/);
+  await session.see(/Caps saved .* longer\. This covers the [\d.]+% of the energy/);
   await session.see(/Incomplete: .* not measured/);
   await goTo(page, "Jobs");
   await session.see(/observed by \w+ in llm/);

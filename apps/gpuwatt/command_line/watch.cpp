@@ -65,7 +65,7 @@ struct LiveView {
     first_line = std::clamp<std::ptrdiff_t>(first_line, 0, hidden);
     lines.erase(lines.begin(), lines.begin() + first_line);
     lines.resize(room);
-    const auto scrolls = hidden > 0 ? fmt::format("  ↑↓ scroll ({} more lines)", hidden) : "";
+    const auto scrolls = hidden > 0 ? fmt::format("  ↑↓ scroll ({} more)", hidden) : "";
     lines.push_back(output.paint(fmt::format("q quits{}  {}", scrolls, format_local_time(time)), Style::dim));
     return screen.draw(lines);
   }

@@ -126,7 +126,11 @@ Lines card_details(const GpuStatus& gpu, const HostReport& report, const JobList
     const auto wrapped = wrap(cell.text, std::max(columns, 4 * kLabelColumns) - kLabelColumns);
     for (const auto line : split(wrapped, '\n')) add(std::exchange(label, ""), {{std::string(line), cell.style}});
   };
-  if (const Cell why = cap_reason(gpu); is_capped(gpu))
+  const Cell why = cap_reason(gpu);
+  const auto says_why = [&](const TuningStatus& each) {
+    return each.gpu == gpu.id && each.reason.sentence() == why.text;
+  };
+  if (is_capped(gpu) && std::ranges::none_of(report.tuning, says_why))
     add_sentence("cap", {gpu.power_cap.source.text() + ": " + why.text, why.style});
   for (const TuningStatus& tuning : report.tuning) {
     if (tuning.gpu == gpu.id) add_sentence("tuning", tuning_cell(tuning));

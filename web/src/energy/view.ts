@@ -92,7 +92,8 @@ function savingsNotice({ energy: { savings, total_kwh: all, currency }, query }:
   if (!savings || query.name) return null;
   const size = { kwh: Math.abs(savings.kwh), cost: savings.cost === null ? null : Math.abs(savings.cost) };
   const effect = `Caps ${savings.kwh < 0 ? "cost" : "saved"} ${energyAndCost(size, currency)}`;
-  const covered = `This covers the ${percent(all && savings.covered_kwh / all)} of the energy for which a curve is known.`;
+  const share = all && savings.covered_kwh / all;
+  const covered = `This covers the ${percent(share, share && share < 0.1 ? 1 : 0)} of the energy for which a curve is known.`;
   return notice(
     "plain",
     chip("Estimate", "info"),

@@ -19,7 +19,8 @@ export function tuningLine(
   { program, phase, cap_watts: cap, slowdown, signal, reason, why }: Tuning,
   label: string,
 ): HTMLElement {
-  const slower = slowdown === null ? "" : `, about ${percent(slowdown, 1)} slower`;
+  const certainty = signal === "clock" ? "at most" : "about";
+  const slower = slowdown === null ? "" : `, ${certainty} ${percent(slowdown, 1)} slower`;
   const held = phase === "holding" && program !== null && `${program} at ${watts(cap)}${slower}`;
   const by = signal === null || phase === "waiting" ? "" : `, judged by ${SIGNALS[signal] ?? signal}`;
   const state = { holding: chip("Holding", "good"), searching: chip("Searching", "info") }[phase as string];
