@@ -95,8 +95,8 @@ def count(name: str, folder: Path) -> object:
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(GPUWATT_SOCKET=f"{folder}/socket", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
-        daemon = subprocess.Popen([str(BIN / "gpuwattd"), "--demo", "--listen", "none", "--socket", f"{folder}/socket",
-                                   "--state-dir", f"{folder}/state"], stderr=subprocess.DEVNULL)
+        daemon = subprocess.Popen([str(BIN / "gpuwattd"), "--demo", "--listen=127.0.0.1:0", f"--socket={folder}/socket",
+                                   f"--state-dir={folder}/state", "--log-level=error"])
         try:
             while not os.path.exists(f"{folder}/socket") and daemon.poll() is None:
                 time.sleep(0.1)
