@@ -37,4 +37,6 @@ def check_upgrade(machine, card, upgrade):
     assert machine.sh("stat -c %a /etc/gpuwatt/gpuwatt.toml") in ("600", "640")
     assert "daemon_crashed" not in machine.sh("gpuwatt events --json")
     assert "roomy" in machine.sh("gpuwatt policy")
-    assert events and json.loads(machine.sh("gpuwatt events --json"))["events"][:len(events)] == events
+    kept = json.loads(machine.sh("gpuwatt events --json"))["events"]
+    # A later version may add fields.
+    assert events and [{key: new[key] for key in old} for old, new in zip(events, kept)] == events, kept
