@@ -131,12 +131,12 @@ def start_pod(cluster, image, cards, tmp_path):
 
 @pytest.fixture
 def trainer():
-    """Another user's process, in a cgroup that is named as the kubelet names a pod's."""
+    """Another user's busy process, in a cgroup that is named as the kubelet names a pod's."""
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     group = Path(next(words[1] for words in mounts if words[2] == "cgroup2"),
                  f"kubepods-besteffort-pod{POD_UID.replace('-', '_')}.slice")
     group.mkdir()
-    process = subprocess.Popen(["sleep", "1000"], user="nobody")
+    process = subprocess.Popen(["yes"], stdout=subprocess.DEVNULL, user="nobody")
     (group / "cgroup.procs").write_text(str(process.pid))
     yield process.pid
     process.kill()

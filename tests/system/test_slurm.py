@@ -36,6 +36,12 @@ TaskProlog=/mnt/slurm/task-prolog
 # Slurm has two of the three cards, so its GPU 0 is the daemon's GPU 1.
 GRES_CONF = "Name=gpu File=/mnt/dri/renderD[129-130]\n"
 USER = "nobody"
+# It takes CPU time, or it would only hold the card.
+JOB = """import os, sys, time
+while not os.path.exists(sys.argv[1]):
+    sum(range(500_000))
+    time.sleep(0.02)
+"""
 
 
 class Lab:
@@ -45,6 +51,7 @@ class Lab:
     def start_slurm(self):
         (self.node.folder / "jobs").mkdir()
         (self.node.folder / "jobs").chmod(0o777)
+        (self.node.folder / "jobs/job.py").write_text(JOB)
         shutil.copytree(ROOT / "deploy/slurm", self.node.folder / "slurm")
         (self.node.folder / "bin").mkdir()
         shutil.copy(BIN / "gpuwatt", self.node.folder / "bin")
@@ -64,13 +71,13 @@ class Lab:
     def submit(self, comment, gpus=1, user=USER):
         """Returns the id of a job that now runs, until `finish`."""
         job = self.node.run("sbatch", "--parsable", f"--gres=gpu:{gpus}", f"--comment={comment}", "--chdir=/mnt/jobs",
-                            "--wrap=mkfifo $SLURM_JOB_ID; exec cat $SLURM_JOB_ID", user=user)
+                            "--wrap=exec python3 job.py $SLURM_JOB_ID", user=user)
         wait_for(lambda: self.pid(job), timeout=120, every=0.2)
         return job
 
     def pid(self, job):
-        return next((pid for pid in self.node.processes("cat")
-                     if Path(f"/proc/{pid}/cmdline").read_text() == f"cat\0{job}\0"), None)
+        return next((pid for pid in self.node.processes("python3")
+                     if Path(f"/proc/{pid}/cmdline").read_text() == f"python3\0job.py\0{job}\0"), None)
 
     def finish(self, job):
         (self.node.folder / "jobs" / job).write_text("")
