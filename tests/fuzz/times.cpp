@@ -16,5 +16,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (const auto time = gpuwatt::parse_typed_time(text, now, cctz::fixed_time_zone(std::chrono::hours(14)))) {
     require(*time >= gpuwatt::WallTime(), "no typed time is before 1970");
   }
+  if (const auto end = gpuwatt::parse_coming_time(text, now, cctz::utc_time_zone(), now)) {
+    require(*end >= gpuwatt::WallTime(), "no end of a range is before 1970");
+  }
   return 0;
 }
