@@ -58,6 +58,8 @@ def test_it_answers_as_the_first_release_did_also_once_it_has_saved_the_folder_i
     for _ in range(2):
         daemon.start()
         wait_for_caps(cards, 250, 320)
+        # The history has a card's old name until its first sample.
+        wait_for(lambda: sql(daemon, "SELECT name FROM gpus WHERE integrated") == [(daemon.gpu(4)["name"],)])
         answers = (DATA / "answers.json").read_text()
         for path, old in json.loads(answers.replace(UNNAMED_APU, daemon.gpu(4)["name"])).items():
             assert without_additions(daemon.get(path), old) == old, path
