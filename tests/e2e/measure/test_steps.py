@@ -94,6 +94,13 @@ def test_the_mode_chooses_between_steps_and_output(daemon, tmp_path):
     assert "needs a command" in daemon.cli("run", "--progress", "steps", "--follow", tmp_path / "report").stderr
 
 
+def test_the_job_gets_the_descriptors_that_run_was_given_and_no_other(daemon):
+    given = ["bash", "-c", '"$@" 5</dev/null 40</dev/null', "bash"]
+    result = subprocess.run([*given, *daemon.cli_command("run", "--", "ls", "-v", "/proc/self/fd")],
+                            capture_output=True, text=True, check=True)
+    assert result.stdout.split() == ["0", "1", "2", "3", "5", "40"]  # 3 is the folder that ls reads.
+
+
 @pytest.mark.parametrize("own", ["", "ran = True", "import missing"], ids=["none", "own", "broken"])
 def test_the_job_finds_everything_as_it_would_have(daemon, tmp_path, monkeypatch, own):
     if own:

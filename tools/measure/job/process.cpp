@@ -11,8 +11,10 @@
 #include <array>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "common/environment.hpp"
+#include "common/files.hpp"
 #include "common/text.hpp"
 #include "tools/measure/job/log_writer.hpp"
 
@@ -78,6 +80,18 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
+std::set<int> open_descriptors() noexcept {
+  std::set<int> open{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+  for (const std::string& name : list_folder("/proc/self/fd")) {
+    const int fd = static_cast<int>(parse_integer(name).value_or(-1));
+    if (fcntl(fd, F_GETFD) == 0) open.insert(fd);
+  }
+  return open;
+}
+
+/// Those that gpuwatt was started with, and the job gets. libcurl opens others without close-on-exec, on any thread.
+const std::set<int> kInheritedDescriptors = open_descriptors();
+
 Result<pid_t> spawn_job(std::vector<std::string> command, std::vector<std::string> variables, int output, int errors,
                         const sigset_t& mask) {
   const auto argv = pointers_to(command);
@@ -86,6 +100,11 @@ Result<pid_t> spawn_job(std::vector<std::string> command, std::vector<std::strin
   posix_spawn_file_actions_init(&actions);
   if (output != STDOUT_FILENO) posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   if (errors != STDERR_FILENO) posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+  const int last = *kInheritedDescriptors.rbegin();
+  for (int fd = 0; fd < last; ++fd) {
+    if (!kInheritedDescriptors.contains(fd)) posix_spawn_file_actions_addclose(&actions, fd);
+  }
+  posix_spawn_file_actions_addclosefrom_np(&actions, last + 1);
   posix_spawnattr_t attributes{};
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &mask);
