@@ -9,6 +9,7 @@ import signal
 import subprocess
 import termios
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +137,8 @@ def test_top_gives_the_terminal_back_on_a_signal(sysfs, start_daemon, ending):
     sysfs.add()
     with watching(start_daemon()) as terminal:
         terminal.shows("^GPU 0")
+        if "libtsan" in Path(f"/proc/{terminal.process.pid}/maps").read_text():
+            pytest.skip("ThreadSanitizer blocks every signal in a handler, so this one cannot be raised again")
         terminal.process.send_signal(ending)
         terminal.ends_with(-ending)
 
