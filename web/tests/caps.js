@@ -74,8 +74,6 @@ export async function allCards(session) {
     await session.press("Set cap of GPU 0");
     await dialog.getByLabel("Apply to all").check();
   };
-  // Until a preset is pressed, the form may try GPU 0's watts on both cards.
-  session.expectedFailure = /422/;
   await session.open("", { unlocked: true });
   for (const [preset, ...expected] of [
     ["Min 210 W", 210, 261],

@@ -38,13 +38,13 @@ export async function caps(session, page) {
   await page.reload();
   await session.press("Set cap of GPU 0");
   await field.fill("150");
-  session.expectedFailure = /422/;
   await session.see("takes 210 to 300 W, not 150 W", dialog);
 
   // The range moves while the form is open, so it is the daemon that refuses.
   await field.fill("290");
   assert.equal(await slider.inputValue(), "290");
   await ask("set_range", 210, 270, 270);
+  session.expectedFailure = /422/;
   await session.press("Set cap", dialog);
   await session.see("takes 210 to 270 W, not 290 W", dialog.getByRole("alert"));
   session.expectedFailure = null;

@@ -49,7 +49,9 @@ export class Session {
     page.on("request", (request) => request.url().startsWith(url) || this.complaints.push(request.url()));
     page.on("console", (message) => {
       const text = message.text();
-      const expected = text.startsWith("Failed to load resource") && this.expectedFailure?.test(text);
+      // The cap's form tries whatever stands in it at a pause, so a refused dry run can come at any moment.
+      const refusedTrial = /power-cap\?dry_run/.test(message.location().url) && /422/.test(text);
+      const expected = text.startsWith("Failed to load resource") && (refusedTrial || this.expectedFailure?.test(text));
       if (["error", "warning"].includes(message.type()) && !expected) this.complaints.push(text);
     });
   }
