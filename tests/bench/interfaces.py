@@ -3,7 +3,7 @@
 
     tests/bench/interfaces.py [--build build]
 
-It takes about three minutes and 1.5 GB of disk. Each time is the median of 7, and the slowest on the large box is first.
+It takes about four minutes and 1.5 GB of disk. Each time is the median of 7. The slowest comes first.
 """
 import argparse
 import json
