@@ -1,7 +1,6 @@
 #include "client/http.hpp"
 
 #include <fmt/format.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -16,11 +15,6 @@ namespace {
 
 constexpr Duration kConnectTimeout = 5s;
 constexpr std::size_t kMaxReplyBytes = 256 * kMebibyte;
-
-/// Close-on-exec, since another thread may be starting the user's job.
-curl_socket_t open_socket(void* /*context*/, curlsocktype /*purpose*/, curl_sockaddr* address) {
-  return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-}
 
 TransferError transfer_error(const Transfer& transfer, CURLcode code, const DaemonAddress& address,
                              const char* detail) {
@@ -66,7 +60,6 @@ Result<RawReply, TransferError> send_http(const DaemonAddress& address, const Ra
   transfer.set(CURLOPT_PROXY, "");       // The token goes to the named daemon alone.
   transfer.set(CURLOPT_PATH_AS_IS, 1L);  // A name such as ".." must not lead to another route.
   if (!address.socket_path.empty()) transfer.set(CURLOPT_UNIX_SOCKET_PATH, address.socket_path.c_str());
-  transfer.set(CURLOPT_OPENSOCKETFUNCTION, open_socket);
   transfer.set(CURLOPT_ERRORBUFFER, detail.data());
   transfer.set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(std::min(timeout, kConnectTimeout).count()));
   timeout = std::min<Duration>(timeout, 24h);
