@@ -2,6 +2,7 @@
 import json
 
 from harness import wait_for
+from harness.storage import without_additions
 
 FILES = ["share/man/man1/gpuwatt.1.gz", "share/man/man8/gpuwattd.8.gz", "share/bash-completion/completions/gpuwatt",
          "share/zsh/*/_gpuwatt", "share/fish/vendor_completions.d/gpuwatt.fish", "share/doc/gpuwatt/docs/install.md",
@@ -38,5 +39,4 @@ def check_upgrade(machine, card, upgrade):
     assert "daemon_crashed" not in machine.sh("gpuwatt events --json")
     assert "roomy" in machine.sh("gpuwatt policy")
     kept = json.loads(machine.sh("gpuwatt events --json"))["events"]
-    # A later version may add fields.
-    assert events and [{key: new[key] for key in old} for old, new in zip(events, kept)] == events, kept
+    assert events and without_additions(kept[:len(events)], events) == events, kept

@@ -67,3 +67,12 @@ class Clock:
 
     def now(self):
         return time.time() + self.offset
+
+
+def without_additions(answer, old):
+    """The answer, less the fields that the old one lacks: later releases may add some."""
+    if isinstance(answer, dict) and isinstance(old, dict):
+        return {key: without_additions(value, old[key]) for key, value in answer.items() if key in old}
+    if isinstance(answer, list) and isinstance(old, list) and len(answer) == len(old):
+        return list(map(without_additions, answer, old))
+    return answer

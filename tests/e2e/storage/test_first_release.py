@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, wait_for
-from harness.storage import Clock, sql
+from harness.storage import Clock, sql, without_additions
 
 DATA = ROOT / "tests/e2e/storage/data/first_release"
 CARDS = ["r9700", "rx7900xtx", "rx9070", "r9700+headless", "phoenix"]
@@ -38,15 +38,6 @@ def reopen(start_driver, make_daemon, tmp_path):
         return driver.cards, daemon
 
     return make
-
-
-def without_additions(answer, old):
-    """The answer, less the fields that the old one lacks: later releases may add some."""
-    if isinstance(answer, dict) and isinstance(old, dict):
-        return {key: without_additions(value, old[key]) for key, value in answer.items() if key in old}
-    if isinstance(answer, list) and isinstance(old, list) and len(answer) == len(old):
-        return list(map(without_additions, answer, old))
-    return answer
 
 
 def wait_for_caps(cards, *watts):
